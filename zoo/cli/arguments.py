@@ -1,0 +1,105 @@
+"""The command line's grammar. Options that are not given are left to the defaults of the Python functions."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any
+
+from zoo.errors import ZooError
+
+MODEL = "a bundled name, a model folder, a run folder or user/repo[@revision]"
+DATA = "mnist, fashion, cifar10, a picture folder, an IDX folder or an .npz; add :train, :test or :train[:1000]"
+SIZE = "S or WxH: pictures are scaled to cover it, then cropped at the centre"
+OTHER_FIELDS = "Any other recipe field is an option too: --lr 1e-3, --batch 32, --betas '[0, 0.99]'."
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="zoo", description="Load, train, score and publish GANs.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, epilog: str | None = None) -> argparse.ArgumentParser:
+        return commands.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            epilog=epilog,
+            allow_abbrev=False,
+            argument_default=argparse.SUPPRESS,
+        )
+
+    listing = command("list", "list the bundled models")
+
+    sample = command("sample", "draw pictures from a model")
+    sample.add_argument("model", help=MODEL)
+    sample.add_argument("-n", type=int, help="how many (default: 64)")
+    sample.add_argument("--seed", type=int, help="default: 0")
+    sample.add_argument("--label", help="a class name or index")
+    sample.add_argument("--truncation", type=float, help="below 1, more typical and less varied pictures")
+    sample.add_argument("--out", required=True, help="grid.png, folder/ or samples.npz")
+
+    train = command("train", "train a recipe; the same command resumes it", OTHER_FIELDS)
+    train.add_argument("recipe", help="a method name, a bundled recipe or a YAML file")
+    finetune = command("finetune", "train a released model further on new data", OTHER_FIELDS)
+    finetune.add_argument("model", help=MODEL)
+    finetune.add_argument("--recipe", help="a YAML file of settings that override the model's")
+    for run in (train, finetune):
+        run.add_argument("--data", help=DATA)
+        run.add_argument("--minutes", help="training time (default: 10)")
+        run.add_argument("--kimg", help="thousands of real pictures to show, instead of --minutes")
+        run.add_argument("--size", help=SIZE)
+        run.add_argument("--devices", help="GPUs, or CPU processes if there is no GPU (default: 1)")
+        run.add_argument("--seed", help="default: 0")
+        run.add_argument("--checkpoint-seconds", help="time between saves (default: 60)")
+        run.add_argument("--score", metavar="BACKBONE", help="follow the run with a score; resnet18 is quick")
+        run.add_argument("--out", required=True, help="the run folder")
+
+    evaluate = command("evaluate", "score a model, or any tool's pictures")
+    evaluate.add_argument("source", help=f"pictures, given like --data; or {MODEL}")
+    evaluate.add_argument("--data", required=True, help=f"the reference: {DATA}")
+    evaluate.add_argument("-n", type=int, help="pictures to score (default: 10,000 samples, or all given pictures)")
+    evaluate.add_argument("--metrics", help="some of fid,is,kid,precision,recall (default: all)")
+    evaluate.add_argument("--backbone", help="inception (the default), resnet18 or dinov2")
+    evaluate.add_argument("--seed", type=int, help="of the samples (default: 0)")
+    evaluate.add_argument("--size", help=SIZE)
+    evaluate.add_argument("--devices", type=int, help="GPUs to share the work (default: 1)")
+    evaluate.add_argument("--save", action="store_true", help="record the score in the model's folder and card")
+
+    leaderboard = command("leaderboard", "rank the bundled models, one table per protocol")
+
+    push = command("push", "upload a model to the Hugging Face Hub")
+    push.add_argument("model", help=MODEL)
+    push.add_argument("repo_id", help="user/repo")
+    push.add_argument("--public", action="store_true", help="let everyone see it (default: private)")
+    push.add_argument("--replace-card", action="store_true", help="overwrite a card that was edited on the Hub")
+
+    for printing in (listing, evaluate, leaderboard):
+        printing.add_argument("--json", dest="as_json", action="store_true", help="print one JSON value")
+    return parser
+
+
+def parse(arguments: Sequence[str]) -> dict[str, Any]:
+    parser = _parser()
+    if not arguments:
+        parser.parse_args(["--help"])
+    if arguments[0] not in ("train", "finetune"):
+        return vars(parser.parse_args(arguments))
+    known, fields = _split_fields(arguments)
+    return vars(parser.parse_args(known)) | fields
+
+
+def _split_fields(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
+    """Take out `--field value` pairs. Fields depend on the method, so the recipe checks them, not the parser."""
+    known, fields = [], {}
+    words = iter(arguments)
+    for word in words:
+        option, equals, value = word.partition("=")
+        if not option.startswith("--") or option in ("--help", "--out", "--data", "--recipe"):
+            known.append(word)
+            continue
+        value = value if equals else next(words, "--")
+        if value.startswith("--"):
+            raise ZooError(f"{option} needs a value, if it is a recipe field at all. See zoo {arguments[0]} --help.")
+        listed = value.startswith(("[", "(")) or "," in value
+        fields[option[2:].replace("-", "_")] = (
+            [part.strip() for part in value.strip("[]()").split(",")] if listed else value
+        )
+    return known, fields

@@ -1,0 +1,82 @@
+"""What each command calls and prints. Each imports only the libraries that it needs."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import zoo
+from zoo.console import progress, say
+from zoo.evaluation.leaderboard import leaderboard
+from zoo.models.catalogue import bundled_models
+from zoo.models.records import Protocol, read_config, read_metrics
+
+
+def _table(rows: Sequence[Mapping[str, Any]]) -> str:
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    cells = [columns] + [[_cell(row.get(column, "-")) for column in columns] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells)
+
+
+def _cell(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def list_models(as_json: bool = False) -> None:
+    rows = []
+    for name, folder in bundled_models().items():
+        spec, training = read_config(folder).pictures, read_metrics(folder).training
+        data = name.partition(".")[2]
+        rows.append(
+            {
+                "name": name,
+                "method": training.method,
+                "data": data,
+                "size": str(spec.size),
+                "classes": len(spec.classes),
+            }
+        )
+    print(json.dumps(rows, indent=2) if as_json else _table(rows))
+
+
+def sample(model: str, out: str, n: int = 64, seed: int = 0, label: str | None = None, truncation: float = 1) -> None:
+    from zoo.networks.devices import choose_devices
+    from zoo.pictures.saving import save
+    from zoo.pictures.tensors import to_pixels
+
+    generator = zoo.load(model, choose_devices(1)[0])
+    batches = generator.stream(n, seed, label, truncation)
+    with progress("Sampling", n) as bar:
+
+        def pixels(batch: Any) -> Any:
+            bar.update(len(batch))
+            return to_pixels(batch)
+
+        save(map(pixels, batches), n, max(generator.spec.size), out)
+    say(f"Wrote {n:,} pictures to {out}")
+
+
+def evaluate(as_json: bool = False, **options: Any) -> None:
+    result = zoo.evaluate(**options)
+    if as_json:
+        print(json.dumps(result, indent=2))
+    else:
+        print(Protocol(**result.pop("protocol")))
+        print(_table([{name: value for name, value in result.items() if value is not None}]))
+
+
+def print_leaderboard(as_json: bool = False) -> None:
+    boards = leaderboard()
+    tables = (f"{board['title']}\n{_table(board['rows'])}" for board in boards)
+    print(json.dumps(boards, indent=2) if as_json else "\n\n".join(tables))
+
+
+COMMANDS: dict[str, Callable[..., object]] = {
+    "list": list_models,
+    "sample": sample,
+    "train": lambda **options: zoo.train(**options),
+    "finetune": lambda **options: zoo.finetune(**options),
+    "evaluate": evaluate,
+    "leaderboard": print_leaderboard,
+    "push": lambda **options: print(zoo.push(**options)),
+}

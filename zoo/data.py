@@ -1,0 +1,87 @@
+"""Batches for training."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import torch
+from lightning import LightningDataModule
+from torch import Tensor
+
+from zoo.errors import ZooError
+from zoo.pictures.collection import Pictures
+from zoo.pictures.sources import Source
+from zoo.pictures.tensors import to_floats
+from zoo.spec import Size, SizeLike, Spec
+from zoo.storage import StrPath
+
+SIZE_OF_MIXED_FOLDERS = Size(64, 64)
+
+
+class PictureData(LightningDataModule):
+    """Any DATA as batches of `(pictures, labels)`, or `(pictures,)` without labels: float32 NCHW within [-1, 1].
+
+    `batch_size` counts all processes together, and is rounded up to a multiple of their number.
+    """
+
+    def __init__(self, data: StrPath, batch_size: int = 64, size: SizeLike | None = None, seed: int = 0) -> None:
+        super().__init__()
+        if batch_size < 1:
+            raise ZooError(f"A batch needs at least one picture, not {batch_size}.")
+        self.source = Source.parse(data)
+        self.batch_size, self.seed = batch_size, seed
+        self.size = None if size is None else Size.parse(size)
+
+    @cached_property
+    def pictures(self) -> Pictures:
+        return self.source.read(self.size, SIZE_OF_MIXED_FOLDERS)
+
+    @property
+    def spec(self) -> Spec:
+        """What a method needs to build its networks."""
+        return self.pictures.spec
+
+    def train_dataloader(self) -> "Batches":
+        rank, processes = (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
+        return Batches(self.pictures, self.batch_size, self.seed, rank, processes)
+
+
+class Batches:
+    """Full batches cut from an endless chain of shuffles, so that its whole state is one position.
+
+    Indexing the resident uint8 array by batch is many times faster than a `DataLoader`'s picture-by-picture collation.
+    """
+
+    def __init__(self, pictures: Pictures, batch_size: int, seed: int, rank: int = 0, processes: int = 1) -> None:
+        self.pictures, self.seed, self.rank, self.processes = pictures, seed, rank, processes
+        self.batch_size = math.ceil(batch_size / processes) * processes
+        self.position = 0
+        self._shuffle = (-1, np.empty(0, np.int64))
+
+    def __len__(self) -> int:
+        return math.ceil(len(self.pictures) / self.batch_size)
+
+    def __iter__(self) -> Iterator[tuple[Tensor, ...]]:
+        for _ in range(len(self)):
+            indices = self._next_indices()[self.rank :: self.processes]
+            images = to_floats(torch.from_numpy(self.pictures.images[indices]).permute(0, 3, 1, 2))
+            yield (
+                (images,) if self.pictures.labels is None else (images, torch.from_numpy(self.pictures.labels[indices]))
+            )
+
+    def state_dict(self) -> dict[str, int]:
+        return {"position": self.position}
+
+    def load_state_dict(self, state: dict[str, int]) -> None:
+        self.position = state["position"]
+
+    def _next_indices(self) -> np.ndarray:
+        parts, stop = [], self.position + self.batch_size
+        while self.position < stop:
+            number, offset = divmod(self.position, len(self.pictures))
+            if self._shuffle[0] != number:
+                self._shuffle = (number, np.random.default_rng([self.seed, number]).permutation(len(self.pictures)))
+            parts.append(self._shuffle[1][offset : offset + stop - self.position])
+            self.position += len(parts[-1])
+        return np.concatenate(parts)

@@ -1,0 +1,1 @@
+"""Backbones, metrics, protocols and the leaderboard."""

@@ -1,0 +1,183 @@
+"""The contract of a method: a paper supplies networks, optimisers and phases, and this file trains them."""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from lightning import LightningModule
+from pydantic import Field
+from torch import Tensor
+from torch.optim import Optimizer
+
+from zoo.errors import ZooError
+from zoo.methods import gradients
+from zoo.methods.averaging import calibrated, update_average
+from zoo.methods.clock import Clock
+from zoo.networks.generator import Generator
+from zoo.pictures.tensors import check_range, to_floats
+from zoo.spec import Spec
+from zoo.validation import Fields, validated
+
+STEPS_BETWEEN_FINITE_CHECKS = 50
+
+
+@dataclass
+class Batch:
+    """What phases compute their losses from. Subclasses add cached forward passes, which phases then share."""
+
+    method: Any
+    real: Tensor
+    labels: Tensor | None
+
+
+@dataclass(frozen=True)
+class Phase:
+    """A loss, the optimiser that it feeds, and how often it runs. Phases due at one step see the same weights."""
+
+    name: str
+    loss: Callable[[Any], Tensor]
+    optimiser: Optimizer
+    every: int = 1
+
+
+class Method(LightningModule):
+    """Owns the generator, its moving average, the clock and the only `training_step`."""
+
+    name: ClassVar[str]
+    paper: ClassVar[str]
+    conditional: ClassVar[bool] = False
+    batch_type: ClassVar[type[Batch]] = Batch
+
+    class Settings(Fields):
+        accumulate: int = Field(1, ge=1, description="parts that a batch is split into, to save memory")
+        warmup_steps: int = Field(0, ge=0, description="steps over which learning rates rise from 0")
+        decay_share: float = Field(0.5, ge=0, le=1, description="final share of the budget in which they fall to 0")
+        average_share: float = Field(0.03, ge=0, description="half-life of the average, as a share of pictures seen")
+
+    settings: Any
+
+    def __init__(self, spec: Spec, **settings: Any) -> None:
+        super().__init__()
+        if self.conditional and not spec.classes:
+            raise ZooError(
+                f"{self.name} needs labels, and this data has none. Put every picture in a subfolder per class, "
+                "add `labels` to the .npz, or choose an unconditional method."
+            )
+        self.automatic_optimization = False
+        self.spec = spec if self.conditional else spec.unlabelled()
+        self.settings = validated(self.Settings, settings, f"the settings of {self.name}")
+        self.clock = Clock()
+        self.noise_seed = torch.initial_seed()
+        self.losses: dict[str, Tensor] = {}
+        self.generator = self.build_generator()
+        self.average = copy.deepcopy(self.generator).requires_grad_(False)
+
+    def build_generator(self) -> Generator:
+        raise NotImplementedError
+
+    def build_phases(self) -> Sequence[Phase]:
+        """Called once, when the networks are on their device. At least one phase must run at every step."""
+        raise NotImplementedError
+
+    def averaged(self) -> Generator:
+        """The generator to sample, score and release: a copy of the moving average, in eval mode."""
+        return calibrated(self.average, self.generator)
+
+    @cached_property
+    def phases(self) -> Sequence[Phase]:
+        return self.build_phases()
+
+    def configure_optimizers(self) -> list[Optimizer]:
+        if self.trainer.precision not in ("32-true", "bf16-mixed"):
+            raise ZooError(f"Precision {self.trainer.precision} breaks gradient penalties. Use 32-true or bf16-mixed.")
+        return list(dict.fromkeys(phase.optimiser for phase in self.phases))
+
+    def training_step(self, batch: Tensor | Sequence[Tensor], batch_idx: int) -> None:
+        real, labels = self._unpacked(batch)
+        due = [phase for phase in self.phases if self.clock.steps % phase.every == 0]
+        optimisers = list(dict.fromkeys(phase.optimiser for phase in due))
+        for optimiser in optimisers:
+            optimiser.zero_grad()
+        with self._noise_of_this_step():
+            self._backward(due, real, labels)
+        if self.trainer.world_size > 1:
+            gradients.average_across_processes(optimisers)
+        self._step(optimisers)
+        self.clock.steps += 1
+        self.clock.pictures += len(real) * self.trainer.world_size
+        update_average(self.average, self.generator, self.settings.average_share * self.clock.steps)
+        if self.clock.steps % STEPS_BETWEEN_FINITE_CHECKS == 0:
+            self.check_finite()
+        if batch_idx == 0 or self.clock.steps % max(self.trainer.log_every_n_steps, 1) == 0:  # type: ignore[attr-defined]
+            losses = {f"loss/{name}": loss for name, loss in self.losses.items()}
+            self.log_dict({**losses, "kimg": self.clock.pictures / 1000}, batch_size=len(real))
+
+    def check_finite(self) -> None:
+        """Weights are equal on all processes, so all of them stop together."""
+        if not torch.stack([weight.isfinite().all() for weight in self.parameters()]).all():
+            raise ZooError(
+                f"Training diverged: weights are NaN or infinite after {self.clock.steps} steps. "
+                "The last saved state is untouched. Start a new run with a lower learning rate."
+            )
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.check_finite()
+        checkpoint["zoo"] = {"clock": asdict(self.clock), "noise_seed": self.noise_seed}
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.clock, self.noise_seed = Clock(**checkpoint["zoo"]["clock"]), checkpoint["zoo"]["noise_seed"]
+
+    def _unpacked(self, batch: Tensor | Sequence[Tensor]) -> tuple[Tensor, Tensor | None]:
+        real, *rest = [batch] if isinstance(batch, Tensor) else batch
+        if real.shape[1:] != self.spec.shape:
+            raise ZooError(f"Batches must be (N, C, H, W) with (C, H, W) = {self.spec.shape}, not {tuple(real.shape)}.")
+        if self.conditional and not rest:
+            raise ZooError(f"{self.name} needs batches of (pictures, labels). Return both from the data set.")
+        real = to_floats(real) if real.dtype == torch.uint8 else real.float()
+        if self.clock.steps == 0:
+            check_range(real)
+        return real, rest[0].long() if self.conditional else None
+
+    @contextmanager
+    def _noise_of_this_step(self) -> Iterator[None]:
+        """Noise depends on the seed, the step and the rank alone, so resuming needs no saved random state."""
+        key = np.random.SeedSequence([self.noise_seed, self.clock.steps, self.global_rank])
+        sources = [torch.default_generator]
+        if self.device.type == "cuda":
+            sources.append(torch.cuda.default_generators[self.device.index])
+        states = [source.get_state() for source in sources]
+        for source in sources:
+            source.manual_seed(int(key.generate_state(1, np.uint64)[0]))
+        try:
+            yield
+        finally:
+            for source, state in zip(sources, states, strict=True):
+                source.set_state(state)
+
+    def _backward(self, due: Sequence[Phase], real: Tensor, labels: Tensor | None) -> None:
+        part_size = -(-len(real) // self.settings.accumulate)
+        for start in range(0, len(real), part_size):
+            part = slice(start, start + part_size)
+            batch = self.batch_type(self, real[part], None if labels is None else labels[part])
+            totals: dict[Optimizer, Tensor] = {}
+            for phase in due:
+                loss = phase.loss(batch)
+                self.losses[phase.name] = loss.detach()
+                totals[phase.optimiser] = totals.get(phase.optimiser, 0) + loss * (len(batch.real) / len(real))
+            gradients.accumulate(totals)
+
+    def _step(self, optimisers: Sequence[Optimizer]) -> None:
+        rise = min(1, (self.clock.steps + 1) / (self.settings.warmup_steps + 1))
+        fall = min(1, (1 - self.clock.progress) / self.settings.decay_share) if self.settings.decay_share else 1
+        for optimiser in optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = group.setdefault("initial_lr", group["lr"]) * rise * fall
+        # Lightning counts the steps that go through its wrappers. With just one, `global_step` counts batches.
+        self.trainer.strategy._lightning_optimizers[self.trainer.optimizers.index(optimisers[0])].step()
+        for optimiser in optimisers[1:]:
+            optimiser.step()

@@ -1,0 +1,20 @@
+"""How far training has come."""
+
+import time
+from dataclasses import dataclass
+
+
+@dataclass
+class Clock:
+    steps: int = 0
+    pictures: int = 0  # real pictures shown, on all processes together
+    seconds: float = 0.0
+    progress: float = 0.0  # the share of the budget spent; it stays 0 without a `Budget` callback
+
+    def __post_init__(self) -> None:
+        self._lap_start = time.monotonic()
+
+    def lap(self) -> float:
+        """Seconds since the last lap. Work that is not training drops its own time by ending a lap."""
+        start, self._lap_start = self._lap_start, time.monotonic()
+        return self._lap_start - start

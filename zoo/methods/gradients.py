@@ -1,0 +1,32 @@
+"""Gradients for several optimisers from one graph, the same on all processes.
+
+DDP's own reducer expects one backward pass that reaches every parameter. Here each optimiser has its own pass, and
+some rest, so the gradients are averaged directly, over DDP's process group.
+"""
+
+from collections.abc import Iterable, Mapping
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+from torch.optim import Optimizer
+
+
+def _weights(optimiser: Optimizer) -> list[Tensor]:
+    return [weight for group in optimiser.param_groups for weight in group["params"] if weight.requires_grad]
+
+
+def accumulate(losses: Mapping[Optimizer, Tensor]) -> None:
+    """Add each loss's gradient to the weights of its optimiser, and to no others."""
+    for left, (optimiser, loss) in zip(reversed(range(len(losses))), losses.items(), strict=True):
+        with torch.autocast(loss.device.type, enabled=False):
+            loss.backward(inputs=_weights(optimiser), retain_graph=left > 0)
+
+
+def average_across_processes(optimisers: Iterable[Optimizer]) -> None:
+    gradients = [weight.grad for each in optimisers for weight in _weights(each) if weight.grad is not None]
+    flat = torch.cat([gradient.flatten() for gradient in gradients])
+    dist.all_reduce(flat)
+    flat /= dist.get_world_size()
+    for gradient, mean in zip(gradients, flat.split([gradient.numel() for gradient in gradients]), strict=True):
+        gradient.copy_(mean.view(gradient.shape))

@@ -1,0 +1,41 @@
+"""The non-saturating GAN."""
+
+from pydantic import Field
+from torch import Tensor
+
+from zoo import losses
+from zoo.methods.adversarial import GAN, Round
+from zoo.methods.base import Phase
+
+
+class NSGAN(GAN):
+    """D minimises sp(-D(x)) + sp(D(G(z))), and G minimises sp(-D(G(z))), where sp is softplus.
+
+    Departures from the paper: convolutional networks; both players step at once; and an R1 penalty
+    (Mescheder et al. 2018) steadies D, which `r1_gamma: 0` removes.
+    """
+
+    name = "nsgan"
+    paper = "Goodfellow et al. 2014, Generative Adversarial Nets, arXiv:1406.2661"
+
+    class Settings(GAN.Settings):
+        r1_gamma: float = Field(0.1, ge=0, description="weight of the R1 penalty")
+        r1_every: int = Field(8, ge=1, description="steps between R1 penalties")
+
+    def build_phases(self) -> list[Phase]:
+        g, d = self.adams()
+        phases = [Phase("generator", self.generator_loss, g), Phase("discriminator", self.discriminator_loss, d)]
+        if self.settings.r1_gamma:
+            phases.append(Phase("r1", self.r1_penalty, d, every=self.settings.r1_every))
+        return phases
+
+    def generator_loss(self, game: Round) -> Tensor:
+        return losses.non_saturating(game.fake_logits)
+
+    def discriminator_loss(self, game: Round) -> Tensor:
+        return losses.logistic(game.real_logits, game.fake_logits)
+
+    def r1_penalty(self, game: Round) -> Tensor:
+        """γ/2 E ‖∇D(x)‖², scaled up for the steps that it skips."""
+        weight = self.settings.r1_gamma * self.settings.r1_every
+        return weight * losses.zero_centred_penalty(game.real_logits, game.real)

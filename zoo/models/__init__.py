@@ -1,0 +1,1 @@
+"""Released models: their folders, their cards and the Hub."""

@@ -1,0 +1,59 @@
+"""A model folder to the Hub."""
+
+import os
+from pathlib import Path
+
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
+
+from zoo.console import say
+from zoo.errors import ZooError
+from zoo.models import card, hub
+from zoo.models.catalogue import RUN_LATEST, locate
+from zoo.models.loading import read_generator
+from zoo.models.records import CARD, FINETUNE_WEIGHTS, METRICS, RELEASE_FILES
+from zoo.models.weights import read_tensors
+from zoo.storage import RUN_MARKER, StrPath
+
+
+def push(model: StrPath, repo_id: str, public: bool = False, replace_card: bool = False) -> str:
+    """Upload a model's release files, and no others, in one commit. Returns "user/repo@commit" for `zoo.load`.
+
+    The repository is private unless `public`. A card on the Hub that was edited stays, unless `replace_card`.
+    """
+    folder = locate(model, RELEASE_FILES)
+    _check_whole(folder, model)
+    api = HfApi()
+    with hub.explained(repo_id):
+        api.whoami()
+        repo_id = api.create_repo(repo_id, private=True, exist_ok=True).repo_id
+        remote = api.model_info(repo_id)
+        if not remote.private and not public:
+            raise ZooError(f"{repo_id} is public, so nothing was pushed. Add --public, or name another repository.")
+        there = {file.rfilename for file in remote.siblings or []}
+        files = {name: (folder / name).read_bytes() for name in RELEASE_FILES if (folder / name).is_file()}
+        stale = [name for name in RELEASE_FILES if name in there and name not in files and name != CARD]
+        if CARD in files:
+            files[CARD] = card.addressed(files[CARD], repo_id)
+        if CARD in files and CARD in there and not replace_card:
+            remote_card = Path(api.hf_hub_download(repo_id, CARD, revision=remote.sha)).read_bytes()
+            if remote_card != files[CARD] and not card.is_generated(remote_card):
+                del files[CARD]
+                say("The card on the Hub was edited, so it is kept as it is. --replace-card overwrites it.")
+        operations = [CommitOperationAdd(*file) for file in files.items()], map(CommitOperationDelete, stale)
+        try:
+            commit = api.create_commit(
+                repo_id, [*operations[0], *operations[1]], commit_message="Upload the model", parent_commit=remote.sha
+            )
+        except ValueError as error:
+            raise ZooError(f"The Hub refused the metadata of {folder / CARD}. Mend it: {error}") from error
+        if public and remote.private:  # last, so that a failed push shows nothing
+            api.update_repo_settings(repo_id, private=False)
+    return f"{repo_id}@{commit.oid}"
+
+
+def _check_whole(folder: Path, model: StrPath) -> None:
+    if folder.name == RUN_LATEST and (folder.parent / RUN_MARKER).exists() and not (folder / METRICS).exists():
+        raise ZooError(f"{os.fspath(model)} has no release yet. Run its training command again to finish it.")
+    read_generator(folder)
+    if (folder / FINETUNE_WEIGHTS).exists():
+        read_tensors(folder / FINETUNE_WEIGHTS)

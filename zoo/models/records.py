@@ -1,0 +1,117 @@
+"""The files of a released model, and what its JSON files hold."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from zoo import storage
+from zoo.errors import ZooError
+from zoo.spec import Spec
+from zoo.validation import Fields, read_json, validated
+
+FORMAT_VERSION = 1
+
+CONFIG = "config.json"
+WEIGHTS = "model.safetensors"
+FINETUNE_WEIGHTS = "finetune.safetensors"
+RECIPE = "recipe.yaml"
+METRICS = "metrics.json"
+CARD = "README.md"
+SAMPLES = "samples.png"
+RELEASE_FILES = (CONFIG, WEIGHTS, FINETUNE_WEIGHTS, RECIPE, METRICS, CARD, SAMPLES)
+
+
+class Config(Fields):
+    format_version: int = FORMAT_VERSION
+    architecture: str
+    arguments: dict[str, Any]
+    pictures: Spec
+
+
+class Protocol(Fields):
+    backbone: str
+    resize: str
+    samples: int
+    reference: str | None  # its public name, if it has one
+    reference_count: int
+    reference_sha256: str
+    biased: bool
+
+    @property
+    def key(self) -> tuple[str, str, int, str]:
+        """Equal for scores that can be ranked together."""
+        return self.backbone, self.resize, self.samples, self.reference_sha256
+
+    def __str__(self) -> str:
+        return (
+            f"{self.samples:,} samples against {self.reference or 'private pictures'} "
+            f"({self.reference_count:,} pictures, {self.reference_sha256[:8]}); {self.backbone}, {self.resize}"
+            + ("; biased by the small count" if self.biased else "")
+        )
+
+
+class Score(Fields):
+    values: dict[str, float]
+    seed: int | None
+    protocol: Protocol
+
+
+class Training(Fields):
+    method: str
+    paper: str
+    data: str | None  # its public name, if it has one
+    data_count: int
+    data_credit: str | None = None
+    data_hub_id: str | None = None
+    finetuned: bool = False
+    source: str | None = None  # the public name of the model that was fine-tuned, if it has one
+    licence: str | None = None
+    pictures_seen: int
+    seconds: float
+    hardware: str
+    precision: str
+
+
+class Metrics(Fields):
+    training: Training
+    scores: list[Score] = Field(default_factory=list)
+
+    def with_score(self, new: Score) -> "Metrics":
+        """One entry per protocol and seed; new values join or replace the old ones."""
+        entries = {(score.protocol.key, score.seed): score for score in self.scores}
+        old = entries.get((new.protocol.key, new.seed))
+        entries[new.protocol.key, new.seed] = new.model_copy(
+            update={"values": (old.values if old else {}) | new.values}
+        )
+        return self.model_copy(update={"scores": list(entries.values())})
+
+
+def required(folder: Path, name: str) -> Path:
+    if not (folder / name).is_file():
+        raise ZooError(f"{folder} has no {name}. Name a whole model folder, or copy this one again.")
+    return folder / name
+
+
+def check_version(values: dict[str, Any], newest: int, path: Path) -> None:
+    version = values.get("format_version")
+    if not isinstance(version, int) or version < 1:
+        raise ZooError(f"{path} has no format_version, so the zoo did not write it. Name a zoo model or run.")
+    if version > newest:
+        raise ZooError(f"{path} has format {version}, and this zoo reads up to {newest}. Please upgrade the zoo.")
+
+
+def read_config(folder: Path) -> Config:
+    path = required(folder, CONFIG)
+    values = read_json(path)
+    check_version(values, FORMAT_VERSION, path)
+    return validated(Config, values, str(path))
+
+
+def read_metrics(folder: Path) -> Metrics:
+    path = required(folder, METRICS)
+    return validated(Metrics, read_json(path), str(path))
+
+
+def write(record: Fields, path: Path) -> None:
+    storage.write_json(path, record.model_dump(mode="json"))

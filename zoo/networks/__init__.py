@@ -1,0 +1,7 @@
+"""Everything needed to sample, and the discriminators."""
+
+from zoo.networks.conv import ConvGenerator
+from zoo.networks.generator import Generator
+
+# A model file names its architecture in this closed table, never by an import path.
+ARCHITECTURES: dict[str, type[Generator]] = {kind.architecture: kind for kind in (ConvGenerator,)}

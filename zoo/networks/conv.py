@@ -1,0 +1,109 @@
+"""Small convolutional networks in which nothing wide runs at full resolution."""
+
+import math
+from collections import OrderedDict
+from typing import Any
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from zoo.networks.generator import LatentGenerator
+from zoo.networks.labels import Labels
+from zoo.spec import Spec
+from zoo.validation import Fields
+
+MAX_WIDTH = 512
+LONGEST_GRID_SIDE = 12
+LEAK = 0.2
+
+
+def _halvings(spec: Spec) -> int:
+    """How many times the generator doubles its first grid: twice for 28 or 32 pixels, three times for 64."""
+    return max(2, math.ceil(math.log2(max(spec.size) / LONGEST_GRID_SIDE)))
+
+
+def _channels(width: int, level: int) -> int:
+    """Channels at 1 / 2**level of the full size."""
+    return width * min(2 ** (level - 1), 4)
+
+
+def _normed(layer: nn.Module, channels: int) -> nn.Sequential:
+    return nn.Sequential(layer, nn.BatchNorm2d(channels), nn.ReLU(inplace=True))
+
+
+def _leaky(layer: nn.Module) -> nn.Sequential:
+    return nn.Sequential(layer, nn.LeakyReLU(LEAK, inplace=True))
+
+
+def _lay_out_channels_last(network: nn.Module) -> None:
+    network.to(memory_format=torch.channels_last)
+
+
+class ConvGenerator(LatentGenerator):
+    """z, and the encoded class if there are classes, to a coarse grid that is doubled up to the picture's size."""
+
+    architecture = "conv"
+
+    class Arguments(Fields):
+        z_dim: int = Field(64, ge=1, le=1024)
+        width: int = Field(32, ge=1, le=MAX_WIDTH)
+        label_dim: int = Field(32, ge=1, le=1024)
+
+    def __init__(self, spec: Spec, **arguments: Any) -> None:
+        super().__init__(spec, **arguments)
+        self.z_dim, width, top = self.arguments.z_dim, self.arguments.width, _halvings(spec)
+        label_dim = self.arguments.label_dim if spec.classes else 0
+        wide = _channels(width, top)
+        self.grid = (math.ceil(spec.height / 2**top), math.ceil(spec.width / 2**top), wide)
+
+        self.encode_label = nn.Embedding(len(spec.classes), label_dim) if spec.classes else None
+        self.to_grid = nn.Linear(self.z_dim + label_dim, math.prod(self.grid))
+        # Layers are named by level, so that fine-tuning at another size finds those that still fit.
+        layers = OrderedDict(
+            norm=_normed(nn.Identity(), wide), mix=_normed(nn.Conv2d(wide, wide, 3, 1, 1, bias=False), wide)
+        )
+        for level in range(top - 1, 0, -1):
+            coarse, fine = _channels(width, level + 1), _channels(width, level)
+            layers[f"up{level}"] = _normed(nn.ConvTranspose2d(coarse, fine, 4, 2, 1, bias=False), fine)
+        self.body = nn.Sequential(OrderedDict[str, nn.Module](layers))
+        self.to_picture = nn.Sequential(nn.Conv2d(width, 4 * spec.channels, 3, 1, 1), nn.PixelShuffle(2), nn.Tanh())
+        _lay_out_channels_last(self)
+
+    def forward(self, z: Tensor, labels: Labels | None = None) -> Tensor:
+        indices = self.checked_labels(z, labels)
+        if self.encode_label is not None:
+            z = torch.cat([z, self.encode_label(indices)], 1)
+        grid = self.to_grid(z).view(-1, *self.grid).permute(0, 3, 1, 2)
+        return self.to_picture(self.body(grid))[..., : self.spec.height, : self.spec.width]
+
+
+class ConvEncoder(nn.Module):
+    """Pictures to `features` numbers, by strided convolutions with no normalisation."""
+
+    def __init__(self, spec: Spec, width: int) -> None:
+        super().__init__()
+        top = _halvings(spec) + 1
+        self.layers = nn.Sequential()
+        channels, sides = spec.channels, [spec.height, spec.width]
+        for level in range(1, top + 1):
+            kernel = 4 if level < top and min(sides) > 1 else 3
+            self.layers.add_module(f"down{level}", _leaky(nn.Conv2d(channels, _channels(width, level), kernel, 2, 1)))
+            channels, sides = _channels(width, level), [(side + 2 - kernel) // 2 + 1 for side in sides]
+        self.features = channels * math.prod(sides)
+        _lay_out_channels_last(self)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        return self.layers(pictures).permute(0, 2, 3, 1).flatten(1)
+
+
+class ConvDiscriminator(nn.Module):
+    """Pictures to one logit each."""
+
+    def __init__(self, spec: Spec, width: int) -> None:
+        super().__init__()
+        self.encode = ConvEncoder(spec, width)
+        self.judge = nn.Linear(self.encode.features, 1)
+
+    def forward(self, pictures: Tensor, labels: Tensor | None = None) -> Tensor:
+        return self.judge(self.encode(pictures)).squeeze(1)

@@ -1,0 +1,1 @@
+"""DATA to uint8 arrays, and arrays to files."""

@@ -1,0 +1,63 @@
+"""Pictures to a grid, a folder or an .npz."""
+
+import math
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from zoo import storage
+from zoo.errors import ZooError
+from zoo.pictures.folders import is_clutter
+
+GRID_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
+GRID_GAP, GRID_BACKGROUND = 2, 255
+MAX_GRID_SIDE = 16_000
+
+
+def _image(pixels: np.ndarray) -> Image.Image:
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+
+
+def grid(images: np.ndarray, columns: int | None = None) -> np.ndarray:
+    """(N, H, W, C) pictures as one (H, W, C) sheet, row by row."""
+    count, height, width, channels = images.shape
+    columns = columns or math.ceil(math.sqrt(count))
+    rows = math.ceil(count / columns)
+    cells = np.full((rows * columns, height + GRID_GAP, width + GRID_GAP, channels), GRID_BACKGROUND, np.uint8)
+    cells[:count, :height, :width] = images
+    sheet = cells.reshape(rows, columns, *cells.shape[1:]).swapaxes(1, 2)
+    return sheet.reshape(rows * (height + GRID_GAP), -1, channels)[:-GRID_GAP, :-GRID_GAP]
+
+
+def save_picture(pixels: np.ndarray, path: Path) -> None:
+    with storage.atomic(path) as partial:
+        _image(pixels).save(partial)
+
+
+def save(batches: Iterable[np.ndarray], count: int, longest_side: int, out: str) -> None:
+    """Write `count` pictures in the form that `out` names. It is checked before any is drawn."""
+    path = Path(out).expanduser()
+    suffix = path.suffix.lower()
+    if out.endswith(("/", "\\")) or path.is_dir() or not suffix:
+        _save_folder(batches, count, path)
+    elif suffix == ".npz":
+        with storage.atomic(path) as partial, partial.open("wb") as file:
+            np.savez(file, images=np.concatenate(list(batches)))
+    elif suffix not in GRID_SUFFIXES:
+        raise ZooError(f"Cannot write {out}. End it in {', '.join(GRID_SUFFIXES)} for a grid, .npz, or / for a folder.")
+    elif math.ceil(math.sqrt(count)) * (longest_side + GRID_GAP) > MAX_GRID_SIDE:
+        raise ZooError(f"A grid of {count} pictures is over {MAX_GRID_SIDE} pixels wide. Write a folder or an .npz.")
+    else:
+        save_picture(grid(np.concatenate(list(batches))), path)
+
+
+def _save_folder(batches: Iterable[np.ndarray], count: int, folder: Path) -> None:
+    # Old pictures would be overwritten or, worse, scored together with the new ones.
+    if folder.exists() and not all(is_clutter(path.name) for path in folder.iterdir()):
+        raise ZooError(f"{folder} is not empty. Name a new folder, or empty this one.")
+    folder.mkdir(parents=True, exist_ok=True)
+    digits = max(6, len(str(count - 1)))
+    for index, pixels in enumerate(pixels for batch in batches for pixels in batch):
+        _image(pixels).save(folder / f"{index:0{digits}}.png")

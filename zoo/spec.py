@@ -1,0 +1,64 @@
+"""What networks need to know about a data set."""
+
+import re
+from typing import Annotated, NamedTuple, Self
+
+from pydantic import Field, model_validator
+
+from zoo.errors import ZooError
+from zoo.validation import Fields
+
+MIN_SIDE, MAX_SIDE = 8, 1024
+MAX_CLASSES = 50_000
+
+
+class Size(NamedTuple):
+    width: int
+    height: int
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.height}"
+
+    @classmethod
+    def parse(cls, size: "SizeLike") -> "Size":
+        """Read 64, "64", "96x64" or (96, 64), width first."""
+        text = "x".join(map(str, size)) if isinstance(size, tuple | list) else str(size)
+        match = re.fullmatch(r"\s*(\d{1,9})\s*(?:[xX\u00d7]\s*(\d{1,9})\s*)?", text)
+        if not match:
+            raise ZooError(f"Cannot read the size {size!r}. Write one side (64) or width and height (96x64).")
+        asked = cls(int(match[1]), int(match[2] or match[1]))
+        nearest = cls(*(min(max(side, MIN_SIDE), MAX_SIDE) for side in asked))
+        if asked != nearest:
+            raise ZooError(f"Sides run from {MIN_SIDE} to {MAX_SIDE} pixels, so not {asked}. Try --size {nearest}.")
+        return asked
+
+
+SizeLike = int | str | tuple[int, int]
+
+
+class Spec(Fields):
+    """The shape of the pictures and, if they are labelled, the names of their classes."""
+
+    channels: int = Field(ge=1, le=4)
+    height: int = Field(ge=MIN_SIDE, le=MAX_SIDE)
+    width: int = Field(ge=MIN_SIDE, le=MAX_SIDE)
+    classes: tuple[str, ...] = Field((), max_length=MAX_CLASSES)
+    # Pictures per class: how often each is drawn when no label is asked for. Empty means equally often.
+    class_counts: tuple[Annotated[int, Field(ge=0, lt=2**40)], ...] = ()
+
+    @model_validator(mode="after")
+    def _counts_match_classes(self) -> Self:
+        if self.class_counts and (len(self.class_counts) != len(self.classes) or not any(self.class_counts)):
+            raise ValueError("class_counts needs one count per class, not all zero")
+        return self
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.channels, self.height, self.width
+
+    @property
+    def size(self) -> Size:
+        return Size(self.width, self.height)
+
+    def unlabelled(self) -> "Spec":
+        return self.model_copy(update={"classes": (), "class_counts": ()})

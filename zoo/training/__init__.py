@@ -1,0 +1,1 @@
+"""Runs, recipes, callbacks and fine-tuning."""

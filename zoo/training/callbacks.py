@@ -1,0 +1,124 @@
+"""Callbacks for any `lightning.Trainer` that trains a zoo method."""
+
+from collections.abc import Sequence
+from typing import Any, cast
+
+import torch
+from lightning import Callback, LightningModule, Trainer
+
+from zoo.console import progress, say
+from zoo.errors import ZooError
+from zoo.evaluation.backbone import Backbone
+from zoo.evaluation.features import Extractor
+from zoo.evaluation.protocol import check_count, choose
+from zoo.evaluation.scoring import PicturesLike, read_reference, score
+from zoo.methods import Method
+from zoo.methods.clock import Clock
+from zoo.models.records import Score
+from zoo.pictures.collection import Pictures
+
+
+def clock_of(module: LightningModule) -> Clock:
+    return cast(Method, module).clock
+
+
+def largest(trainer: Trainer, value: float) -> float:
+    """The largest `value` of any process, so that all of them decide alike."""
+    if trainer.world_size == 1:
+        return value
+    local = torch.tensor(value, dtype=torch.float64, device=trainer.strategy.root_device)
+    return float(trainer.strategy.reduce(local, reduce_op="max"))
+
+
+class Budget(Callback):
+    """Ends training after `minutes`, or after `kimg` thousand real pictures, and drives the learning-rate decay."""
+
+    def __init__(self, minutes: float | None = None, kimg: float | None = None) -> None:
+        if (minutes is None) == (kimg is None) or not (minutes or kimg or 0) > 0:
+            raise ZooError("A budget is a positive number of minutes or of kimg. Give one of the two.")
+        self.seconds = minutes and minutes * 60
+        self.pictures = max(1, round(1000 * (kimg or 0)))
+
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        clock_of(module).lap()
+        self._update(trainer, clock_of(module))
+
+    def on_train_batch_end(self, trainer: Trainer, module: LightningModule, *_: Any) -> None:
+        clock = clock_of(module)
+        clock.seconds += largest(trainer, clock.lap())
+        self._update(trainer, clock)
+
+    def _update(self, trainer: Trainer, clock: Clock) -> None:
+        clock.progress = min(1.0, clock.seconds / self.seconds if self.seconds else clock.pictures / self.pictures)
+        trainer.should_stop |= clock.progress == 1
+
+
+class Progress(Callback):
+    """A bar of the budget spent, with the time left."""
+
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        layout = "{desc} {percentage:3.0f}%|{bar}| {remaining} left{postfix}"
+        self.bar = progress("Training", 1.0, initial=clock_of(module).progress, bar_format=layout, smoothing=0.05)
+
+    def on_train_batch_end(self, trainer: Trainer, module: LightningModule, *_: Any) -> None:
+        clock = clock_of(module)
+        rate = clock.pictures / max(clock.seconds, 1e-9)
+        self.bar.set_postfix_str(f"{clock.pictures / 1000:,.1f} kimg, {rate:,.0f} pictures/s", refresh=False)
+        self.bar.update(clock.progress - self.bar.n)
+
+    def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
+        self.bar.close()
+
+    def on_exception(self, trainer: Trainer, module: LightningModule, exception: BaseException) -> None:
+        if hasattr(self, "bar"):
+            self.bar.close()
+
+
+class Scoring(Callback):
+    """Scores the averaged generator every `every_kimg` and at the end, without changing the run.
+
+    Scores go to the loggers and to `trainer.callback_metrics`; `latest` holds the last one with its protocol.
+    """
+
+    def __init__(
+        self,
+        data: PicturesLike | Pictures,
+        n: int = 2000,
+        metrics: str | Sequence[str] | None = "fid",
+        backbone: str | None = "resnet18",
+        every_kimg: float = 200,
+    ) -> None:
+        check_count(n, "generated")
+        backbone, kinds = choose(metrics, backbone)
+        self.backbone = Backbone(backbone)  # now, so that a missing download fails before the first step
+        self.kinds = self.backbone.kinds(kinds)
+        self.data, self.n, self.interval = data, n, max(1, round(1000 * every_kimg))
+        self.latest: Score | None = None
+
+    def setup(self, trainer: Trainer, module: LightningModule, stage: str) -> None:
+        size = cast(Method, module).spec.size
+        self.reference = self.data if isinstance(self.data, Pictures) else read_reference(self.data, size)
+        check_count(len(self.reference), "real")
+
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self.extractor = Extractor(self.backbone, [module.device], collective=True)
+        self.scored_at, self.latest = clock_of(module).pictures, None
+
+    def on_train_batch_end(self, trainer: Trainer, module: LightningModule, *_: Any) -> None:
+        if clock_of(module).pictures // self.interval > self.scored_at // self.interval:
+            self._score(trainer, cast(Method, module))
+
+    def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
+        if self.latest is None or clock_of(module).pictures > self.scored_at:
+            self._score(trainer, cast(Method, module))
+
+    def _score(self, trainer: Trainer, method: Method) -> None:
+        method.check_finite()
+        self.latest = score(method.averaged(), self.reference, self.extractor, self.kinds, self.n, seed=0)
+        self.scored_at = method.clock.pictures
+        values = self.latest.values
+        trainer.callback_metrics.update({name: torch.tensor(value) for name, value in values.items()})
+        for logger in trainer.loggers:
+            logger.log_metrics(values, step=method.clock.steps)
+        say(f"{self.scored_at / 1000:,.1f} kimg: " + ", ".join(f"{name} {value:.4g}" for name, value in values.items()))
+        method.clock.lap()

@@ -1,0 +1,91 @@
+"""Continue a released model on new data."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from zoo import storage
+from zoo.console import say
+from zoo.errors import ZooError
+from zoo.methods import Method
+from zoo.models import catalogue
+from zoo.models.loading import read_generator
+from zoo.models.records import CONFIG, FINETUNE_WEIGHTS, RECIPE, WEIGHTS, required
+from zoo.models.weights import check_tensors, read_tensors
+from zoo.networks.generator import Generator
+from zoo.storage import StrPath
+from zoo.training.recipe import Recipe, RunFields, read_recipe, resolve
+from zoo.training.release import Origin, finetuning_state
+from zoo.training.run import data_of, fit, new_method
+from zoo.validation import read_yaml
+
+INHERITED_RUN_FIELDS = ("method", "batch")
+# Adam's first steps move every weight by the full rate, which would undo much of what the source has learnt.
+WARMUP_STEPS = 50
+
+
+def finetune(
+    model: StrPath, data: StrPath | None = None, *, out: StrPath, recipe: StrPath | None = None, **fields: Any
+) -> Path:
+    """Train a MODEL further on `data`, and return the run's release folder.
+
+    The method, the networks and the settings are the model's; `recipe` and then `fields` override the settings.
+    """
+    folder = catalogue.locate(model, [CONFIG, WEIGHTS, FINETUNE_WEIGHTS, RECIPE])
+    source = read_generator(folder)
+    rest = read_tensors(required(folder, FINETUNE_WEIGHTS))
+    inherited = {
+        key: value
+        for key, value in read_yaml(required(folder, RECIPE)).items()
+        if key in INHERITED_RUN_FIELDS or key not in RunFields.model_fields
+    }
+    defaults = {"size": source.spec.size, "warmup_steps": WARMUP_STEPS}
+    resolved = resolve(inherited, defaults, read_recipe(recipe) if recipe else {}, {"data": data, **fields})
+    _check_networks(resolve(inherited, {"data": resolved.run.data}), resolved, source, rest, folder)
+
+    batches = data_of(resolved)
+    if resolved.method.conditional and batches.pictures.labels is None:
+        say("The new pictures have no labels, so they become the model's one class.")
+        one_class = np.zeros(len(batches.pictures), np.int64)
+        batches.pictures = replace(batches.pictures, labels=one_class, classes=("picture",))
+    method = new_method(resolved, batches.spec)
+    _transfer({f"generator.{name}": tensor for name, tensor in source.state_dict().items()} | rest, method)
+    origin = Origin(catalogue.public_name(model), storage.sha256(folder / WEIGHTS))
+    return fit(resolved, method, batches, out, origin)
+
+
+def _check_networks(old: Recipe, new: Recipe, source: Generator, rest: Mapping[str, Tensor], folder: Path) -> None:
+    """On the source's own data, both recipes must give the source's networks, tensor for tensor."""
+    saved = source.state_dict() | dict(rest)
+
+    def networks(recipe: Recipe) -> dict[str, Tensor]:
+        method = new_method(recipe, source.spec)
+        return method.generator.state_dict() | finetuning_state(method)
+
+    check_tensors(saved, networks(old), folder)
+    if new.method is not old.method or _shapes(networks(new)) != _shapes(saved):
+        raise ZooError(
+            f"Fine-tuning keeps the model's method ({old.run.method}) and networks, and these options would change "
+            "them. Leave out the method, widths and sizes of layers, or start afresh with `zoo train`."
+        )
+
+
+def _shapes(tensors: Mapping[str, Tensor]) -> dict[str, Any]:
+    return {name: tensor.shape for name, tensor in tensors.items()}
+
+
+def _transfer(saved: Mapping[str, Tensor], method: Method) -> None:
+    """Copy every layer that fits the new size, channels and classes, and say which do not."""
+    shapes = _shapes(saved)
+    slots = {name: tensor for name, tensor in method.state_dict().items() if not name.startswith("average.")}
+    new_layers = {name.rpartition(".")[0] for name, slot in slots.items() if shapes.get(name) != slot.shape}
+    kept = {name: saved[name] for name in slots if name.rpartition(".")[0] not in new_layers}
+    method.load_state_dict(kept, strict=False)
+    method.average.load_state_dict(method.generator.state_dict())
+    share = sum(tensor.numel() for tensor in kept.values()) / sum(tensor.numel() for tensor in slots.values())
+    new = ", ".join(sorted(new_layers)) or "nothing"
+    say(f"Kept from the model: {len(kept)} of {len(slots)} tensors, {share:.1%} of the weights. New: {new}.")

@@ -1,0 +1,110 @@
+"""A recipe: one flat mapping of the fields of a run and the settings of its method."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from zoo import methods, storage
+from zoo.errors import ZooError, unknown
+from zoo.spec import Size
+from zoo.storage import StrPath
+from zoo.validation import Fields, read_yaml, validated
+
+DEFAULT_MINUTES = 10
+BUDGET_KEYS = ("minutes", "kimg")
+
+
+class RunFields(Fields):
+    method: str = Field(description="the method's name")
+    data: str = Field(description="DATA")
+    size: str | None = Field(None, description="S or WxH")
+    minutes: float | None = Field(None, gt=0, description="training time")
+    kimg: float | None = Field(None, gt=0, description="thousands of real pictures to show, instead of minutes")
+    seed: int = Field(0, ge=0, lt=2**63, description="of the first weights, the order of the data and the noise")
+    batch: int = Field(64, ge=1, le=1 << 16, description="pictures per step, on all processes together")
+    precision: Literal["auto", "float32", "bf16"] = Field("auto", description="auto is bf16 where the device has it")
+    devices: int | None = Field(None, ge=1, description="processes on each machine")
+    checkpoint_seconds: float = Field(60, ge=0, description="time between saves")
+    score: str | None = Field(None, description="a backbone to follow the run with, against the training data")
+    score_samples: int = Field(2000, ge=2, description="pictures on each side of that score")
+    score_kimg: float = Field(200, gt=0, description="thousands of pictures between those scores")
+    licence: str | None = Field(None, pattern=r"^[a-z0-9.-]+$", description="the Hub's name for the weights' licence")
+
+    @field_validator("data", mode="before")
+    @classmethod
+    def _path_as_text(cls, data: Any) -> Any:
+        return os.fspath(data) if isinstance(data, os.PathLike) else data
+
+    @field_validator("size", mode="before")
+    @classmethod
+    def _size_as_text(cls, size: Any) -> str | None:
+        return None if size is None else str(Size.parse(size))
+
+    @model_validator(mode="after")
+    def _one_budget(self) -> Self:
+        if self.minutes and self.kimg:
+            raise ValueError("give minutes or kimg, not both")
+        return self
+
+
+@dataclass(frozen=True)
+class Recipe:
+    run: RunFields
+    settings: Fields
+
+    @property
+    def method(self) -> type[methods.Method]:
+        return methods.get(self.run.method)
+
+    def values(self) -> dict[str, Any]:
+        return self.run.model_dump(mode="json") | self.settings.model_dump(mode="json")
+
+
+def bundled_recipes() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(storage.bundled("recipes").glob("*.yaml"))}
+
+
+def read_recipe(recipe: StrPath) -> dict[str, Any]:
+    """The fields that a method name, a bundled recipe or a YAML file sets."""
+    text = os.fspath(recipe)
+    if text in methods.names():
+        return {"method": text}
+    path = bundled_recipes().get(text, Path(text).expanduser())
+    if not path.is_file():
+        raise unknown("recipe", text, [*methods.names(), *bundled_recipes()], "give the path of a YAML file")
+    values = read_yaml(path)
+    if len({key.replace("-", "_") for key in values}) < len(values):
+        raise ZooError(f"{path} gives a key twice, once with - and once with _. Keep one.")
+    return values
+
+
+def resolve(*layers: Mapping[str, Any]) -> Recipe:
+    """Check layers of fields, of which later ones win, and fill in the defaults. None means not given."""
+    values: dict[str, Any] = {}
+    for layer in layers:
+        given = {key.replace("-", "_"): value for key, value in layer.items() if value is not None}
+        if given.keys() & BUDGET_KEYS:
+            values = {key: value for key, value in values.items() if key not in BUDGET_KEYS}
+        values |= given
+    if "method" not in values:
+        raise ZooError(f"The recipe names no method. Add a line such as `method: {methods.names()[0]}`.")
+    method = methods.get(str(values["method"]))
+    known = [*RunFields.model_fields, *method.Settings.model_fields]
+    for key, value in values.items():
+        if key not in known:
+            raise unknown(f"recipe key for {method.name}:", key, known)
+        if (
+            isinstance(value, bool)
+            and (RunFields.model_fields | method.Settings.model_fields)[key].annotation is not bool
+        ):
+            raise ZooError(f"In the recipe, {key} cannot be yes or no. Give it a value, or leave it out.")
+    if "data" not in values:
+        raise ZooError("The recipe names no data. Add --data, for example --data fashion or --data pictures/.")
+    if not values.keys() & BUDGET_KEYS:
+        values["minutes"] = DEFAULT_MINUTES
+    run = {key: values.pop(key) for key in RunFields.model_fields if key in values}
+    return Recipe(validated(RunFields, run, "the recipe"), validated(method.Settings, values, "the recipe"))

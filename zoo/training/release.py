@@ -1,0 +1,94 @@
+"""The release folder that a finished run leaves."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+from lightning import Callback, LightningModule, Trainer
+from torch import Tensor
+
+from zoo import storage
+from zoo.methods import Method
+from zoo.models import records
+from zoo.models.card import write_card
+from zoo.models.loading import write_generator
+from zoo.models.records import FINETUNE_WEIGHTS, METRICS, RECIPE, SAMPLES, Metrics, Training
+from zoo.models.weights import write_tensors
+from zoo.networks.generator import Generator
+from zoo.pictures.builtin import DATA_SETS
+from zoo.pictures.collection import Pictures
+from zoo.pictures.saving import grid, save_picture
+from zoo.pictures.tensors import to_pixels
+from zoo.training import hardware
+from zoo.training.callbacks import Scoring
+from zoo.training.recipe import Recipe
+from zoo.validation import to_yaml
+
+SHEET_COLUMNS, SHEET_WIDTH = 20, 1280
+GENERATOR_PREFIXES = ("generator.", "average.")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The model that a run fine-tunes."""
+
+    public_name: str | None
+    digest: str
+
+
+def sample_sheet(generator: Generator) -> np.ndarray:
+    """The first samples of seed 0, with the classes taking turns."""
+    columns = min(SHEET_COLUMNS, max(2, SHEET_WIDTH // generator.spec.width))
+    count = columns * max(1, columns // 3)
+    labels = np.arange(count) % len(generator.classes) if generator.classes else None
+    return grid(to_pixels(generator.sample(count, seed=0, labels=labels)), columns)
+
+
+def finetuning_state(method: Method) -> dict[str, Tensor]:
+    """Everything that training needs besides the generator."""
+    return {name: tensor for name, tensor in method.state_dict().items() if not name.startswith(GENERATOR_PREFIXES)}
+
+
+class Release(Callback):
+    """Writes the folder whole or not at all, so its presence marks the run as finished."""
+
+    def __init__(
+        self, folder: Path, recipe: Recipe, pictures: Pictures, origin: Origin | None, scoring: Scoring | None
+    ) -> None:
+        self.folder, self.recipe, self.pictures, self.origin, self.scoring = folder, recipe, pictures, origin, scoring
+
+    def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
+        if trainer.is_global_zero:
+            with storage.atomic(self.folder) as partial:
+                self._write(partial, trainer, cast(Method, module))
+        trainer.strategy.barrier()
+
+    def _write(self, folder: Path, trainer: Trainer, method: Method) -> None:
+        generator = method.averaged()
+        write_generator(generator, folder)
+        write_tensors(finetuning_state(method), folder / FINETUNE_WEIGHTS)
+        save_picture(sample_sheet(generator), folder / SAMPLES)
+        values = self.recipe.values() | {"data": self.pictures.public_name, "devices": None}
+        storage.write_text(folder / RECIPE, to_yaml({key: value for key, value in values.items() if value is not None}))
+        scores = [self.scoring.latest] if self.scoring and self.scoring.latest else []
+        records.write(Metrics(training=self._training(trainer, method), scores=scores), folder / METRICS)
+        write_card(folder)
+
+    def _training(self, trainer: Trainer, method: Method) -> Training:
+        data_set = DATA_SETS.get((self.pictures.public_name or "").partition(":")[0])
+        return Training(
+            method=method.name,
+            paper=method.paper,
+            data=self.pictures.public_name,
+            data_count=len(self.pictures),
+            data_credit=f"{data_set.title}: {data_set.credit}" if data_set else None,
+            data_hub_id=data_set.hub_id if data_set else None,
+            finetuned=self.origin is not None,
+            source=self.origin.public_name if self.origin else None,
+            licence=self.recipe.run.licence,
+            pictures_seen=method.clock.pictures,
+            seconds=round(method.clock.seconds, 2),
+            hardware=hardware.describe(method.device, trainer.world_size),
+            precision="bf16" if trainer.precision == "bf16-mixed" else "float32",
+        )

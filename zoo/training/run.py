@@ -1,0 +1,138 @@
+"""Train a recipe in a run folder."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from lightning import Callback, Trainer
+from lightning.fabric.utilities.warnings import PossibleUserWarning
+from lightning.pytorch.loggers import TensorBoardLogger
+
+from zoo.console import say
+from zoo.data import PictureData
+from zoo.methods import Method
+from zoo.networks.devices import choose_devices
+from zoo.pictures.collection import Pictures
+from zoo.spec import Spec
+from zoo.storage import StrPath
+from zoo.training import hardware
+from zoo.training.callbacks import Budget, Progress, Scoring
+from zoo.training.checkpoints import AtomicCheckpoints, Saving
+from zoo.training.recipe import Recipe, RunFields, read_recipe, resolve
+from zoo.training.release import Origin, Release
+from zoo.training.run_folder import RunFolder
+
+
+def train(recipe: StrPath, data: StrPath | None = None, *, out: StrPath, **fields: Any) -> Path:
+    """Train a method name, a bundled recipe or a YAML file, and return the run's release folder.
+
+    `fields` override the recipe's: `minutes`, `kimg`, `size`, `devices`, `seed`, `lr` and so on. The same call
+    resumes a run that was stopped.
+    """
+    resolved = resolve(read_recipe(recipe), {"data": data, **fields})
+    batches = data_of(resolved)
+    return fit(resolved, new_method(resolved, batches.spec), batches, out)
+
+
+def data_of(recipe: Recipe) -> PictureData:
+    return PictureData(recipe.run.data, recipe.run.batch, recipe.run.size, recipe.run.seed)
+
+
+def new_method(recipe: Recipe, spec: Spec) -> Method:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(recipe.run.seed)
+        return recipe.method(spec, **recipe.settings.model_dump())
+
+
+def fit(recipe: Recipe, method: Method, data: PictureData, out: StrPath, origin: Origin | None = None) -> Path:
+    run, pictures = recipe.run, data.pictures
+    digests = {
+        "the data or its size": pictures.digest,
+        "the model that it starts from": origin.digest if origin else None,
+    }
+    folder = RunFolder(out, recipe, digests)
+    folder.check()
+    if folder.release.exists():
+        say(f"This run is already finished. Its model is in {folder.release}")
+        return folder.release
+    scoring = _scoring(run, pictures)
+    callbacks = [
+        Budget(run.minutes, run.kimg),
+        Progress(),
+        Saving(folder, run.checkpoint_seconds),
+        *([scoring] if scoring else []),
+        Release(folder.release, recipe, pictures, origin, scoring),
+    ]
+    with _quiet_lightning(), _denormals_flushed():
+        trainer = _trainer(run, folder, callbacks)
+        with folder.claimed() if trainer.is_global_zero else nullcontext():
+            resuming = folder.checkpoint.exists()
+            say(
+                f"{'Resuming' if resuming else 'Training'} {method.name} on {len(pictures):,} pictures of "
+                f"{pictures.size}: {trainer.world_size} x {trainer.strategy.root_device.type}, {trainer.precision}"
+            )
+            trainer.fit(method, datamodule=data, ckpt_path=folder.checkpoint if resuming else None)
+    say(f"Done after {method.clock.pictures / 1000:,.1f} kimg. The model is in {folder.release}")
+    return folder.release
+
+
+def _scoring(run: RunFields, pictures: Pictures) -> Scoring | None:
+    if not run.score:
+        return None
+    # Evenly spaced, since folders are sorted by class.
+    spaced = np.linspace(0, len(pictures), min(len(pictures), run.score_samples), endpoint=False).astype(int)
+    name = pictures.public_name
+    reference = Pictures(pictures.images[spaced], public_name=name and f"an even spread of {name}")
+    return Scoring(reference, run.score_samples, "fid", run.score, run.score_kimg)
+
+
+def _trainer(run: RunFields, folder: RunFolder, callbacks: list[Callback]) -> Trainer:
+    processes, machines = hardware.job_shape(run.devices)
+    device = choose_devices(processes)[0]
+    bf16 = run.precision == "bf16" or (run.precision == "auto" and hardware.has_fast_bf16(device))
+    return Trainer(
+        accelerator=device.type,
+        devices=processes,
+        num_nodes=machines,
+        precision="bf16-mixed" if bf16 else "32-true",
+        max_epochs=-1,
+        callbacks=callbacks,
+        logger=TensorBoardLogger(folder.logs, name="", version="", default_hp_metric=False),
+        plugins=[AtomicCheckpoints()],
+        default_root_dir=folder.path,
+        enable_checkpointing=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+    )
+
+
+@contextmanager
+def _quiet_lightning() -> Iterator[None]:
+    """Hide advice on Trainer options, which the caller of a run cannot set."""
+    loggers = [logging.getLogger(f"lightning.{name}") for name in ("pytorch", "fabric")]
+    levels = [logger.level for logger in loggers]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", PossibleUserWarning)
+        warnings.filterwarnings("ignore", category=FutureWarning, message=".*LeafSpec")  # Lightning's use of torch
+        for logger in loggers:
+            logger.setLevel(logging.WARNING)
+        try:
+            yield
+        finally:
+            for logger, level in zip(loggers, levels, strict=True):
+                logger.setLevel(level)
+
+
+@contextmanager
+def _denormals_flushed() -> Iterator[None]:
+    """A confident discriminator gives denormal gradients, on which many processors crawl."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
