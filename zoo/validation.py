@@ -53,7 +53,14 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 class _PlainLoader(yaml.SafeLoader):
-    """Refuses a repeated key, of which PyYAML silently keeps the last, and aliases, which can grow without bound."""
+    """Refuses a repeated key, of which PyYAML silently keeps the last, and aliases, which can grow without bound.
+
+    Numbers stay text for `Fields` to convert, since YAML reads 010 as 8 and 1:30 as 90.
+    """
+
+    yaml_constructors = yaml.SafeLoader.yaml_constructors | dict.fromkeys(
+        ["tag:yaml.org,2002:int", "tag:yaml.org,2002:float"], yaml.SafeLoader.construct_yaml_str
+    )
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         if self.check_event(yaml.AliasEvent):

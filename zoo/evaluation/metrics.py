@@ -42,8 +42,9 @@ class Scores(Metric):
         self.backbone = self.backbone.on(self.device)
         features = Extractor(self.backbone, [self.device]).of_pictures(as_pictures(pictures), "Features")
         side = "real" if real else "generated"
-        getattr(self, f"{side}_features").append(features)
-        getattr(self, f"{side}_indices").append(torch.full([len(features)], NO_INDEX) if indices is None else indices)
+        indices = torch.full([len(features)], NO_INDEX) if indices is None else torch.as_tensor(indices)
+        for state, part in ((f"{side}_features", features), (f"{side}_indices", indices)):
+            setattr(self, state, [*getattr(self, state), part])  # a new list: a MetricCollection shares the old one
 
     def forward(self, *arguments: Any, **options: Any) -> None:
         """As `update`: one batch of one side has no score of its own."""

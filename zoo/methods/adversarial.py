@@ -37,6 +37,11 @@ class Round(Batch):
     def logits(self, pictures: Tensor) -> Tensor:
         return self.method.discriminator(pictures, self.labels).float()
 
+    def end_turn(self) -> None:
+        """The fakes are kept for the whole step, so the generator takes the last turn."""
+        for judged in ("real_logits", "fake_logits"):
+            vars(self).pop(judged, None)
+
 
 class GAN(Method):
     batch_type = Round

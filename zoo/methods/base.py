@@ -1,6 +1,7 @@
 """The contract of a method: a paper supplies networks, optimisers and phases, and this file trains them."""
 
 import copy
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -34,15 +35,29 @@ class Batch:
     real: Tensor
     labels: Tensor | None
 
+    def __getitem__(self, part: slice) -> "Batch":
+        return self.method.batch_type(self.method, self.real[part], None if self.labels is None else self.labels[part])
+
+    def end_turn(self) -> None:
+        """Weights have just changed: drop the cached passes that later turns must make again."""
+
 
 @dataclass(frozen=True)
 class Phase:
-    """A loss, the optimiser that it feeds, and how often it runs. Phases due at one step see the same weights."""
+    """A loss, the optimiser that it feeds, and how often it runs.
+
+    Phases of one `turn` see the same weights and step together. A later turn sees the result.
+    """
 
     name: str
     loss: Callable[[Any], Tensor]
     optimiser: Optimizer
     every: int = 1
+    turn: int = 0
+
+
+def _optimisers_of(phases: Sequence[Phase]) -> list[Optimizer]:
+    return list(dict.fromkeys(phase.optimiser for phase in phases))
 
 
 class Method(LightningModule):
@@ -95,25 +110,19 @@ class Method(LightningModule):
     def configure_optimizers(self) -> list[Optimizer]:
         if self.trainer.precision not in ("32-true", "bf16-mixed"):
             raise ZooError(f"Precision {self.trainer.precision} breaks gradient penalties. Use 32-true or bf16-mixed.")
-        return list(dict.fromkeys(phase.optimiser for phase in self.phases))
+        return _optimisers_of(self.phases)
 
     def training_step(self, batch: Tensor | Sequence[Tensor], batch_idx: int) -> None:
         real, labels = self._unpacked(batch)
         due = [phase for phase in self.phases if self.clock.steps % phase.every == 0]
-        optimisers = list(dict.fromkeys(phase.optimiser for phase in due))
-        for optimiser in optimisers:
-            optimiser.zero_grad()
         with self._noise_of_this_step():
-            self._backward(due, real, labels)
-        if self.trainer.world_size > 1:
-            gradients.average_across_processes(optimisers)
-        self._step(optimisers)
+            self._play(due, real, labels)
         self.clock.steps += 1
         self.clock.pictures += len(real) * self.trainer.world_size
         update_average(self.average, self.generator, self.settings.average_share * self.clock.steps)
         if self.clock.steps % STEPS_BETWEEN_FINITE_CHECKS == 0:
             self.check_finite()
-        if batch_idx == 0 or self.clock.steps % max(self.trainer.log_every_n_steps, 1) == 0:  # type: ignore[attr-defined]
+        if self.clock.steps == 1 or self.clock.steps % max(self.trainer.log_every_n_steps, 1) == 0:  # type: ignore[attr-defined]
             losses = {f"loss/{name}": loss for name, loss in self.losses.items()}
             self.log_dict({**losses, "kimg": self.clock.pictures / 1000}, batch_size=len(real))
 
@@ -159,25 +168,39 @@ class Method(LightningModule):
             for source, state in zip(sources, states, strict=True):
                 source.set_state(state)
 
-    def _backward(self, due: Sequence[Phase], real: Tensor, labels: Tensor | None) -> None:
-        part_size = -(-len(real) // self.settings.accumulate)
-        for start in range(0, len(real), part_size):
-            part = slice(start, start + part_size)
-            batch = self.batch_type(self, real[part], None if labels is None else labels[part])
-            totals: dict[Optimizer, Tensor] = {}
-            for phase in due:
-                loss = phase.loss(batch)
-                self.losses[phase.name] = loss.detach()
-                totals[phase.optimiser] = totals.get(phase.optimiser, 0) + loss * (len(batch.real) / len(real))
-            gradients.accumulate(totals)
+    def _play(self, due: Sequence[Phase], real: Tensor, labels: Tensor | None) -> None:
+        part_size = math.ceil(len(real) / self.settings.accumulate)
+        whole = self.batch_type(self, real, labels)
+        for number, turn in enumerate(sorted({phase.turn for phase in due})):
+            phases = [phase for phase in due if phase.turn == turn]
+            optimisers = _optimisers_of(phases)
+            for optimiser in optimisers:
+                optimiser.zero_grad()
+            for start in range(0, len(real), part_size):
+                # Parts share nothing between turns: holding their graphs would undo the saving of memory.
+                batch = whole if part_size == len(real) else whole[start : start + part_size]
+                self._backward(phases, batch, share=len(batch.real) / len(real))
+            if self.trainer.world_size > 1:
+                gradients.average_across_processes(optimisers)
+            self._step(optimisers, counted=number == 0)
+            whole.end_turn()
 
-    def _step(self, optimisers: Sequence[Optimizer]) -> None:
+    def _backward(self, phases: Sequence[Phase], batch: Batch, share: float) -> None:
+        totals: dict[Optimizer, Tensor] = {}
+        for phase in phases:
+            loss = phase.loss(batch)
+            self.losses[phase.name] = loss.detach()
+            totals[phase.optimiser] = totals.get(phase.optimiser, 0) + share * loss
+        gradients.accumulate(totals)
+
+    def _step(self, optimisers: Sequence[Optimizer], counted: bool) -> None:
         rise = min(1, (self.clock.steps + 1) / (self.settings.warmup_steps + 1))
         fall = min(1, (1 - self.clock.progress) / self.settings.decay_share) if self.settings.decay_share else 1
         for optimiser in optimisers:
             for group in optimiser.param_groups:
                 group["lr"] = group.setdefault("initial_lr", group["lr"]) * rise * fall
-        # Lightning counts the steps that go through its wrappers. With just one, `global_step` counts batches.
-        self.trainer.strategy._lightning_optimizers[self.trainer.optimizers.index(optimisers[0])].step()
-        for optimiser in optimisers[1:]:
-            optimiser.step()
+            # Lightning counts the steps that go through its wrappers. With one a batch, `global_step` counts batches.
+            if counted and optimiser is optimisers[0]:
+                self.trainer.strategy._lightning_optimizers[self.trainer.optimizers.index(optimiser)].step()
+            else:
+                optimiser.step()

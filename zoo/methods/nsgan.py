@@ -11,7 +11,7 @@ from zoo.methods.base import Phase
 class NSGAN(GAN):
     """D minimises sp(-D(x)) + sp(D(G(z))), and G minimises sp(-D(G(z))), where sp is softplus.
 
-    Departures from the paper: convolutional networks; both players step at once; and an R1 penalty
+    Departures from the paper: convolutional networks; both players step at once, unless `alternate`; and an R1 penalty
     (Mescheder et al. 2018) steadies D, which `r1_gamma: 0` removes.
     """
 
@@ -21,10 +21,14 @@ class NSGAN(GAN):
     class Settings(GAN.Settings):
         r1_gamma: float = Field(0.1, ge=0, description="weight of the R1 penalty")
         r1_every: int = Field(8, ge=1, description="steps between R1 penalties")
+        alternate: bool = Field(False, description="G steps after D, at the cost of one more pass")
 
     def build_phases(self) -> list[Phase]:
         g, d = self.adams()
-        phases = [Phase("generator", self.generator_loss, g), Phase("discriminator", self.discriminator_loss, d)]
+        phases = [
+            Phase("generator", self.generator_loss, g, turn=int(self.settings.alternate)),
+            Phase("discriminator", self.discriminator_loss, d),
+        ]
         if self.settings.r1_gamma:
             phases.append(Phase("r1", self.r1_penalty, d, every=self.settings.r1_every))
         return phases

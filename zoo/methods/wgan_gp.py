@@ -12,7 +12,7 @@ from zoo.methods.base import Phase
 class WGANGP(GAN):
     """The critic minimises E D(G(z)) - E D(x) + λ E (‖∇D(x̂)‖ - 1)², and G minimises -E D(G(z)).
 
-    Departures from the paper: G steps at the same time as the critic, from the same fakes.
+    Departures from the paper: G learns from the fakes that the critic has just seen, which saves a pass.
     """
 
     name = "wgan-gp"
@@ -25,9 +25,9 @@ class WGANGP(GAN):
     def build_phases(self) -> list[Phase]:
         g, d = self.adams()
         return [
-            Phase("generator", self.generator_loss, g, every=self.settings.n_critic),
             Phase("critic", self.critic_loss, d),
             Phase("penalty", self.gradient_penalty, d),
+            Phase("generator", self.generator_loss, g, every=self.settings.n_critic, turn=1),
         ]
 
     def generator_loss(self, game: Round) -> Tensor:

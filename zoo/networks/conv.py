@@ -73,7 +73,8 @@ class ConvGenerator(LatentGenerator):
     def forward(self, z: Tensor, labels: Labels | None = None) -> Tensor:
         indices = self.checked_labels(z, labels)
         if self.encode_label is not None:
-            z = torch.cat([z, self.encode_label(indices)], 1)
+            # At the scale of z, the code would drown it, and each class would collapse to one picture.
+            z = torch.cat([z, self.encode_label(indices) / self.arguments.label_dim**0.5], 1)
         grid = self.to_grid(z).view(-1, *self.grid).permute(0, 3, 1, 2)
         return self.to_picture(self.body(grid))[..., : self.spec.height, : self.spec.width]
 

@@ -58,7 +58,9 @@ class Progress(Callback):
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         layout = "{desc} {percentage:3.0f}%|{bar}| {remaining} left{postfix}"
-        self.bar = progress("Training", 1.0, initial=clock_of(module).progress, bar_format=layout, smoothing=0.05)
+        self.bar = progress(
+            "Training", 1.0, initial=clock_of(module).progress, bar_format=layout, smoothing=0.05, delay=0
+        )
 
     def on_train_batch_end(self, trainer: Trainer, module: LightningModule, *_: Any) -> None:
         clock = clock_of(module)

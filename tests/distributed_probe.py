@@ -1,0 +1,75 @@
+"""Run by `test_processes` under torchrun: each rank saves what it computed."""
+
+import os
+import sys
+from pathlib import Path
+from unittest import mock
+
+import torch
+from support import SMALL_NETWORKS, bar_pictures, plain_trainer
+
+import zoo
+from zoo.evaluation.metrics import Scores
+from zoo.methods import NSGAN, Round
+from zoo.training.callbacks import Scoring
+
+RANK, PROCESSES = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+SPEC = zoo.Spec(channels=1, height=16, width=16, classes=("a", "b", "c"))
+
+
+def tensors(count, seed=0):
+    images, labels = bar_pictures(count, seed=seed)
+    return torch.from_numpy(images).permute(0, 3, 1, 2), torch.from_numpy(labels)
+
+
+def one_step(kind, *callbacks):
+    torch.manual_seed(0)
+    method = kind(SPEC, **SMALL_NETWORKS)
+    images, labels = tensors(12)
+    loader = torch.utils.data.DataLoader([(images[RANK::PROCESSES], labels[RANK::PROCESSES])], batch_size=None)
+    options = {"devices": PROCESSES, "strategy": "ddp", "use_distributed_sampler": False, "callbacks": list(callbacks)}
+    plain_trainer(max_steps=1, **options).fit(method, loader)
+    return method
+
+
+def gradients(name):
+    """With noise that is a function of each picture, and no batch statistics."""
+
+    class Fixed(zoo.methods.get(name)):
+        def batch_type(self, method, real, labels):
+            game = Round(method, real, labels)
+            game.z = real[:, 0, 0, :8].clone()
+            self.generator.eval()
+            return game
+
+    with mock.patch("torch.rand", lambda *shape, **_: torch.full(shape, 0.3)):
+        return [weight.grad for weight in one_step(Fixed).parameters() if weight.requires_grad]
+
+
+def noise_and_callback_score():
+    class Still(NSGAN):
+        def generator_loss(self, game):
+            self.first_z = game.z[0]
+            self.generator.eval()
+            return 0 * super().generator_loss(game)
+
+    scoring = Scoring(bar_pictures(101)[0], n=103, metrics="fid,kid")
+    return one_step(Still, scoring).first_z, scoring.latest.values
+
+
+def metric_scores():
+    padded, lopsided = Scores(backbone="resnet18"), Scores("fid", "resnet18")
+    for real, count in ((True, 101), (False, 103)):
+        images = tensors(count, seed=count)[0]
+        indices = torch.tensor(list(torch.utils.data.DistributedSampler(range(count))))
+        padded.update(images[indices], real, indices)
+        if RANK == 0:
+            lopsided.update(images, real)
+    return [{name: value.item() for name, value in metric.compute().items()} for metric in (padded, lopsided)]
+
+
+if __name__ == "__main__":
+    noise, callback = noise_and_callback_score()
+    result = {"noise": noise, "scores": [callback, *metric_scores()]}
+    result["gradients"] = {name: gradients(name) for name in zoo.methods.names()}
+    torch.save(result, Path(sys.argv[1]) / f"{PROCESSES}-{RANK}.pt")

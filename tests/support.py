@@ -1,0 +1,85 @@
+"""Small data, networks and launchers that the tests share."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import lightning
+import numpy as np
+import torch
+from safetensors.torch import load_file
+
+ROOT = Path(__file__).parent.parent
+TINY = {"width": 4, "d_width": 4, "z_dim": 8, "batch": 8, "precision": "float32"}
+TINY_OPTIONS = [f"--{key}={value}" for key, value in TINY.items()]
+SMALL_NETWORKS = {"width": 4, "d_width": 4, "z_dim": 8}
+ZOO = [sys.executable, "-m", "zoo"]
+CPU_ONLY = {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1"}
+
+
+def bar_pictures(count, side=16, channels=1, seed=0):
+    """Noisy dark pictures with a bright band whose place is the label."""
+    random = np.random.default_rng(seed)
+    labels = np.arange(count) % 3
+    images = random.integers(0, 60, (count, side, side, channels), dtype=np.uint8)
+    for image, label in zip(images, labels, strict=True):
+        image[label * side // 3 : (label + 1) * side // 3] += 180
+    return images, labels
+
+
+def write_npz(path, count, labelled=True, **options):
+    images, labels = bar_pictures(count, **options)
+    np.savez(path, images=images, **({"labels": labels} if labelled else {}))
+    return path
+
+
+class TinyFeatures(torch.nn.Module):
+    def __init__(self, seen):
+        super().__init__()
+        random = torch.Generator().manual_seed(0)
+        self.note = seen.append
+        self.projection = torch.nn.Parameter(torch.randn(48, 12, generator=random) / 4)
+        self.classifier = torch.randn(5, 12, generator=random) / 2
+
+    def forward(self, pixels):
+        self.note(len(pixels))
+        return torch.nn.functional.adaptive_avg_pool2d(pixels / 127.5 - 1, 4).flatten(1) @ self.projection
+
+
+def plain_trainer(**options):
+    quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
+    return lightning.Trainer(**{"accelerator": "cpu", "enable_model_summary": False} | quiet | options)
+
+
+def assert_same_tensors(first, second):
+    assert first.keys() == second.keys()
+    assert [name for name in first if not torch.equal(first[name], second[name])] == []
+
+
+def released_tensors(run):
+    return load_file(run / "release/model.safetensors") | load_file(run / "release/finetune.safetensors")
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def start(*command, **environment):
+    return subprocess.Popen(
+        [str(word) for word in command],
+        env=os.environ | CPU_ONLY | environment,
+        text=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    )
+
+
+def finish(process, status=0):
+    """The output of a process. The pipes close only once all the ranks that it started have left."""
+    try:
+        out, err = process.communicate(timeout=300)
+    finally:
+        process.kill()
+    assert process.returncode == status, err
+    return out, err

@@ -1,0 +1,81 @@
+import pytest
+
+import zoo
+from zoo.cli.arguments import parse
+from zoo.training.recipe import bundled_recipes, read_recipe, resolve
+
+CLEAN = "method: nsgan\ndata: mnist\nlr: 0.0002\nbetas: [0.0, 0.99]\nr1_gamma: 1.0\nsize: 96x64\n"
+
+
+def resolved(tmp_path, content, **overrides):
+    path = tmp_path / "recipe.yaml"
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return resolve(read_recipe(path), overrides)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        CLEAN.replace("0.0002", "2e-4").replace("0.0,", "0,").replace("1.0", "1"),
+        CLEAN.replace("0.0002", '"0.0002"').replace("r1_gamma", "r1-gamma").replace("96x64", "[96, 64]"),
+        CLEAN.replace("\n", "  # note\r\n").encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+    ],
+)
+def test_recipes_as_people_type_and_save_them(tmp_path, typed):
+    recipe = resolved(tmp_path, typed)
+    assert recipe == resolved(tmp_path, CLEAN)
+    assert (recipe.settings.lr, recipe.settings.betas) == (2e-4, (0.0, 0.99))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN + "widht: 8", "'widht'. Did you mean 'width'"),
+        (CLEAN + "n_critic: 5", "key for nsgan: 'n_critic'"),
+        (CLEAN + "lr: 0.1", "'lr' is given again on line 7"),
+        (CLEAN + "r1-gamma: 2", "twice"),
+        (CLEAN + "batch: 0", "batch: Input should be greater"),
+        (CLEAN + "batch: yes", "batch cannot be yes or no"),
+        (CLEAN + "minutes: inf", "finite"),
+        (CLEAN + "minutes: 1:30", "minutes: Input should be a valid number"),
+        (CLEAN + "minutes: 1\nkimg: 1", "not both"),
+        (CLEAN.replace("0.0002", "0,0002"), "lr: Input should be a valid number"),
+        (CLEAN.replace("96x64", "4000"), "Try --size 1024x1024"),
+        (CLEAN + "seed: !!python/object/apply:os.getpid []", "not valid YAML"),
+        (CLEAN + "seed: &a 1\nbatch: *a", "aliases"),
+        ("method:nsgan", "space after the colon"),
+        ("data: mnist", "names no method"),
+        ("method: nsgan", "names no data"),
+        ("method: wgan_gp", "Did you mean 'wgan-gp'"),
+        ("[" * 5000, "not valid YAML"),
+    ],
+)
+def test_a_faulty_recipe_names_its_fault(tmp_path, content, message):
+    with pytest.raises(zoo.ZooError, match=message):
+        resolved(tmp_path, content)
+
+
+def test_leading_zeros_are_not_octal(tmp_path):
+    assert resolved(tmp_path, CLEAN + "seed: 010").run.seed == 10
+
+
+def test_a_budget_replaces_the_recipes_other_budget(tmp_path):
+    run = resolved(tmp_path, CLEAN + "minutes: 10", kimg=2).run
+    assert (run.minutes, run.kimg) == (None, 2)
+
+
+def test_any_field_can_be_set_on_the_command_line(tmp_path):
+    words = ["train", "--lr", "2e-4", "nsgan", "--data=mnist", "--betas", "[0, 0.99]", "--r1-gamma=1", "--out", "a,b"]
+    options = parse([*words, "--size", "96x64"])
+    assert (options.pop("command"), options.pop("out")) == ("train", "a,b")
+    assert resolve(read_recipe(options.pop("recipe")), options) == resolved(tmp_path, CLEAN)
+
+
+@pytest.mark.parametrize("name", bundled_recipes())
+def test_a_bundled_recipe_holds_only_what_differs_from_the_defaults(name):
+    fields = read_recipe(name)
+    recipe = resolve(fields)
+    defaults = recipe.method.Settings()
+    assert name == f"{recipe.run.method}.{recipe.run.data.partition(':')[0]}"
+    assert [key for key, value in defaults if key in fields and getattr(recipe.settings, key) == value] == []
