@@ -12,10 +12,20 @@ from support import TINY, TinyFeatures, write_npz
 import zoo
 from zoo.cli import main
 from zoo.evaluation import backbone, pretrained
+from zoo.networks import devices
 from zoo.pictures.sources import Source
 
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=30)
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cpu_only():
+    """Only the CPU repeats a run bit for bit. Yields the true count of GPUs, for the tests that want one."""
+    with pytest.MonkeyPatch.context() as patch:
+        count = devices.gpu_count()
+        patch.setattr(devices, "gpu_count", lambda: 0)
+        yield count
 
 
 @pytest.fixture(autouse=True)

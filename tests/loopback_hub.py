@@ -166,8 +166,12 @@ class LoopbackHub:
     def _validate_yaml(self, user, body):
         block = re.match(r"\s*---\r?\n(.*?)^---[ \t]*\r?$", json.loads(body)["content"], re.S | re.M)
         try:
-            if block and not isinstance(yaml.safe_load(block[1]), dict | None):
+            metadata = (block and yaml.safe_load(block[1])) or {}
+            if not isinstance(metadata, dict):
                 raise ValueError("the metadata must be a mapping")
+            for result in (result for model in metadata.get("model-index", []) for result in model["results"]):
+                if not re.fullmatch(r"(?:[\w-]+/)?[\w.-]+", result["dataset"]["type"]):
+                    raise ValueError("dataset.type must be a data set's id")
         except (yaml.YAMLError, ValueError) as error:
             raise _Refusal(400, "Invalid YAML in README.md", errors=[{"message": str(error)}]) from error
         return 200, {"errors": [], "warnings": []}, {}

@@ -61,6 +61,7 @@ def test_splits_and_slices(tmp_path):
     assert np.array_equal(read(f"{tmp_path}/idx[3:5]").labels, LABELS[3:5])
     for index, name in enumerate(["train/a/1.png", "train/b/1.png", "test/a/1.png"]):
         put(tmp_path / "folder" / name, IMAGES[index, ..., 0])
+    put(tmp_path / "folder/notes/1.png", IMAGES[0, ..., 0])
     assert read(tmp_path / "folder").classes == ("a", "b")
     assert np.array_equal(read(f"{tmp_path}/folder:test").images, IMAGES[2:3])
 
@@ -95,10 +96,18 @@ def test_deep_pictures_share_one_scale(tmp_path, white):
     assert read(tmp_path).images[:, 0, 0, 0].tolist() == [255, 51]
 
 
-def test_photos_are_turned_upright(tmp_path):
+def test_train_can_be_a_class(tmp_path):
+    for name in ("bus/1.png", "train/1.png"):
+        put(tmp_path / name, IMAGES[0, ..., 0])
+    assert read(tmp_path).classes == ("bus", "train")
+    assert len(read(f"{tmp_path}:train")) == 1
+
+
+@pytest.mark.parametrize("name", ["sideways.png", "sideways.tiff"])
+def test_photos_are_turned_upright(tmp_path, name):
     upright, exif = IMAGES[0, :, :10, 0], Image.Exif()
     exif[ExifTags.Base.Orientation] = 6
-    put(tmp_path / "sideways.png", np.rot90(upright), exif=exif)
+    put(tmp_path / name, np.rot90(upright), exif=exif)
     assert np.array_equal(read(tmp_path).images[0, ..., 0], upright)
 
 

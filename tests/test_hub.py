@@ -173,3 +173,10 @@ def test_a_half_downloaded_backbone_is_fetched_again_and_a_wrong_one_refused(hub
     assert storage.sha256(pinned_file("ada/bars", commit, "model.safetensors", whole)) == whole
     with pytest.raises(zoo.ZooError, match="wrong checksum"):
         pinned_file("ada/bars", commit, "model.safetensors", "0" * 64)
+
+
+def test_a_repository_that_holds_something_else_is_left_alone(hub, model, refused):
+    HfApi().create_repo("ada/bars", private=True)
+    HfApi().upload_file(path_or_fileobj=b'{"model_type": "bert"}', path_in_repo="config.json", repo_id="ada/bars")
+    assert "other than a zoo model" in refused("push", model, "ada/bars", "--public")
+    assert (hub.repos["ada/bars"].private, len(hub.repos["ada/bars"].commits)) == (True, 2)

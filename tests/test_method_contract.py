@@ -68,7 +68,7 @@ def test_each_loss_reaches_only_its_own_optimiser():
 
     expected, method = [], seeded(Recording, r1_gamma=0)
     plain_trainer(max_steps=1).fit(method, loader())
-    weights = [*method.generator.parameters(), *method.discriminator.parameters()]
+    weights = [*method.discriminator.parameters(), *method.generator.parameters()]
     torch.testing.assert_close([weight.grad for weight in weights], expected)
 
 
@@ -140,7 +140,19 @@ def test_scoring_changes_neither_the_weights_nor_the_keys(bars, tiny_backbone):
 def test_batches_in_the_wrong_range_or_shape_and_half_precision_are_refused():
     with pytest.raises(zoo.ZooError, match=r"within \[-1, 1\]"):
         plain_trainer(max_steps=1).fit(seeded(NSGAN), loader(scale=255))
+    with pytest.raises(zoo.ZooError, match=r"span \[0, 1\]"):
+        plain_trainer(max_steps=1).fit(seeded(NSGAN), DataLoader(torch.rand(4, *SPEC.shape).round()))
     with pytest.raises(zoo.ZooError, match=r"\(1, 8, 8\)"):
         plain_trainer(max_steps=1).fit(seeded(NSGAN, zoo.Spec(channels=1, height=8, width=8)), loader())
     with pytest.raises(zoo.ZooError, match="bf16-mixed"):
         plain_trainer(max_steps=1, precision="16-true").fit(seeded(NSGAN), loader())
+
+
+@every_method
+def test_it_loads_from_a_users_checkpoint(name, tmp_path):
+    method, trainer = seeded(zoo.methods.get(name), lr=0.01), plain_trainer(max_steps=2)
+    trainer.fit(method, loader())
+    trainer.save_checkpoint(tmp_path / "mine.ckpt")
+    loaded = type(method).load_from_checkpoint(tmp_path / "mine.ckpt", "cpu", weights_only=True)
+    assert (loaded.settings, loaded.spec, loaded.clock) == (method.settings, method.spec, method.clock)
+    assert_same_tensors(loaded.state_dict(), method.state_dict())

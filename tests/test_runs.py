@@ -1,6 +1,9 @@
 import json
 import os
 import signal
+import sys
+import time
+import types
 
 import pytest
 import torch
@@ -9,8 +12,9 @@ from support import TINY, TINY_OPTIONS, assert_same_tensors, contents, released_
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import zoo
-from zoo.methods import Method
+from zoo.methods import Method, clock
 from zoo.models.records import RELEASE_FILES
+from zoo.networks import devices
 from zoo.training import checkpoints, release
 
 
@@ -167,3 +171,52 @@ def test_a_checkpoint_cannot_run_code(bars, tmp_path, at_step):
     with pytest.raises(zoo.ZooError, match="more than plain data"):
         zoo.train("nsgan", bars, out=tmp_path, kimg=1, **TINY)
     assert not (tmp_path / "ran").exists()
+
+
+def test_an_unfinished_run_can_be_fine_tuned_but_not_pushed(bars, tmp_path, at_step, refused):
+    at_step(2, terminate)
+    with pytest.raises(checkpoints.Stopped):
+        zoo.train("nsgan", bars, out=tmp_path / "stopped", kimg=1, **TINY)
+    tuned = zoo.finetune(tmp_path / "stopped", bars, out=tmp_path / "tuned", kimg=0.008, lr=1e-7)
+    torch.testing.assert_close(zoo.load(tuned).sample(2), zoo.load(tmp_path / "stopped").sample(2), atol=1e-3, rtol=0)
+    assert "no release yet" in refused("push", tmp_path / "stopped", "ada/bars")
+
+
+def test_saving_is_not_training_time(bars, tmp_path, monkeypatch):
+    def slow_save(*arguments):
+        delays.append(1000)
+        save_picture(*arguments)
+
+    delays, save_picture = [], checkpoints.save_picture
+    monkeypatch.setattr(checkpoints, "save_picture", slow_save)
+    monkeypatch.setattr(clock, "time", types.SimpleNamespace(monotonic=lambda: time.monotonic() + sum(delays)))
+    folder = zoo.train("nsgan", bars, out=tmp_path, kimg=0.024, checkpoint_seconds=0, **TINY)
+    assert len(delays) == 3
+    assert json.loads((folder / "metrics.json").read_text())["training"]["seconds"] < 1000
+
+
+def test_a_slurm_batch_script_without_srun_trains_alone(bars, tmp_path, monkeypatch, capsys, refused):
+    job = {"ENVIRONMENT": "BATCH", "SLURM_NTASKS": "4", "SLURM_PROCID": "0", "SLURM_NNODES": "1"}
+    for name, value in job.items():
+        monkeypatch.setenv(name, value)
+    zoo.train("nsgan", bars, out=tmp_path / "alone", kimg=0.008, **TINY)
+    assert "1 x cpu" in capsys.readouterr().err
+    monkeypatch.setenv("SLURM_STEP_ID", "0")
+    assert "--ntasks-per-node" in refused("train", "nsgan", "--data", bars, "--out", tmp_path / "run")
+
+
+def test_several_devices_need_a_script(bars, tmp_path, monkeypatch):
+    monkeypatch.delattr(sys.modules["__main__"], "__file__")
+    with pytest.raises(zoo.ZooError, match="Use a script"):
+        zoo.train("nsgan", bars, out=tmp_path, devices=2)
+
+
+def test_a_gpu_is_used_and_scores_like_the_cpu(bars, tmp_path, monkeypatch, cpu_only, tiny_backbone, capsys):
+    if not cpu_only:
+        pytest.skip("needs a GPU")
+    with monkeypatch.context() as patch:
+        patch.setattr(devices, "gpu_count", lambda: 1)
+        folder = zoo.train("cgan", bars, out=tmp_path, kimg=1, score="resnet18", **TINY)
+        on_gpu = zoo.evaluate(folder, bars, n=90)["fid"]
+    assert "1 x cuda" in capsys.readouterr().err
+    assert on_gpu == pytest.approx(zoo.evaluate(folder, bars, n=90)["fid"], rel=1e-3)

@@ -104,7 +104,6 @@ def test_reference_features_are_cached_by_content(tmp_path, tiny_backbone):
 
 @pytest.mark.parametrize("devices", [2, 3])
 def test_the_number_of_devices_does_not_change_a_score(model, devices, monkeypatch, tmp_path):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     real = bar_pictures(101)[0]
     expected = zoo.evaluate(model, real, n=103)
     monkeypatch.setenv("ZOO_HOME", str(tmp_path))
@@ -155,3 +154,30 @@ def test_metrics_agree_with_evaluate_and_keep_the_backbone_out_of_checkpoints():
         values = {name: value.item() for name, value in metric.compute().items()}
         assert values == pytest.approx(numbers(zoo.evaluate(OTHER, REAL)), rel=1e-4)
         assert metric.state_dict() == {}
+
+
+def test_part_of_a_set_sorted_by_class_keeps_every_class(tmp_path):
+    images, labels = bar_pictures(90, seed=1)
+    np.savez(tmp_path / "mixed.npz", images=images, labels=labels)
+    np.savez(tmp_path / "sorted.npz", images=images[np.argsort(labels)], labels=np.sort(labels))
+    assert zoo.evaluate(tmp_path / "mixed.npz", REAL, n=30) == zoo.evaluate(images[:30], REAL)
+    assert zoo.evaluate(tmp_path / "sorted.npz", REAL, n=30)["fid"] < zoo.evaluate(images[::3], REAL)["fid"] / 20
+
+
+def test_a_callers_low_precision_reaches_no_score_and_is_restored(monkeypatch, tmp_path):
+    expected = zoo.evaluate(OTHER, REAL)
+    (tmp_path / "unwritable").touch()
+    monkeypatch.setenv("ZOO_HOME", str(tmp_path / "unwritable"))
+    torch.backends.mkldnn.matmul.fp32_precision = "bf16"
+    try:
+        with torch.autocast("cpu", torch.bfloat16):
+            assert zoo.evaluate(OTHER, REAL) == expected
+        assert torch.backends.mkldnn.matmul.fp32_precision == "bf16"
+    finally:
+        torch.backends.mkldnn.matmul.fp32_precision = "none"
+
+
+def test_a_score_that_could_not_be_saved_is_not_computed(finished_run, bars, tiny_backbone):
+    with pytest.raises(zoo.ZooError, match="saved only in"):
+        zoo.evaluate(finished_run / "latest", bars, save=True)
+    assert tiny_backbone == []

@@ -26,6 +26,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         print(f"zoo: {error}. Check the path, its permissions and the free space.", file=sys.stderr)
         return 1
+    except MemoryError:
+        print("zoo: Out of memory. Use fewer pictures or a smaller --size.", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return INTERRUPTED
     return 0

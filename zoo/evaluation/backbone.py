@@ -12,6 +12,7 @@ from zoo.errors import ZooError
 from zoo.evaluation import statistics
 from zoo.evaluation.pretrained import NETWORKS
 from zoo.evaluation.protocol import BACKBONES, check_count, metric_names
+from zoo.networks.devices import true_float32
 
 # A backbone is known by what it computes, so equivalent copies of its weights share a board.
 FINGERPRINTS = {
@@ -42,8 +43,9 @@ class Backbone:
         """Six weighted sums of the features of a fixed picture."""
         rows, columns, channels = np.indices((48, 48, 3))
         picture = ((rows * columns + 5 * rows + 80 * channels) % 256).astype(np.uint8)
-        features = self.features(picture[None])[0]
-        return torch.outer(torch.arange(1, 7), torch.arange(len(features))).float().cos() @ features
+        with true_float32(self.device):
+            features = self.features(picture[None])[0]
+            return torch.outer(torch.arange(1, 7), torch.arange(len(features))).float().cos() @ features
 
     def on(self, device: torch.device) -> "Backbone":
         """This backbone, or a copy of it on another device."""
@@ -54,13 +56,9 @@ class Backbone:
         return moved
 
     def features(self, images: np.ndarray) -> Tensor:
-        """uint8 (N, H, W, C) to float32 (N, features) on the CPU, in full precision whatever the caller's."""
+        """uint8 (N, H, W, C) to float32 (N, features) on the CPU. Call it under `true_float32`."""
         pixels = torch.tensor(images, device=self.device).permute(0, 3, 1, 2).expand(-1, 3, -1, -1)
-        with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
-            if self.device.type != "cuda":
-                return self.network(pixels).cpu()
-            # Set once and left: replicas run in threads, which would undo each other's restoring.
-            torch.backends.cudnn.allow_tf32 = False
+        with torch.no_grad():
             return self.network(pixels).cpu()
 
     def kinds(self, asked: Sequence[str] | None) -> list[str]:

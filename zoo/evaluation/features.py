@@ -11,9 +11,10 @@ import torch.distributed as dist
 from torch import Tensor
 
 from zoo import storage
-from zoo.console import progress
+from zoo.console import progress, say
 from zoo.evaluation.backbone import Backbone
 from zoo.evaluation.protocol import BACKBONES
+from zoo.networks.devices import true_float32
 from zoo.pictures.collection import Pictures
 
 # The CPU is fastest while a batch's activations stay in its cache.
@@ -39,14 +40,18 @@ class Extractor:
         self.backbone = backbone
         self.replicas = [backbone.on(device) for device in devices]
         self.batch = CPU_BATCH if devices[0].type == "cpu" else GPU_BATCH
-        self._collective = collective and dist.is_initialized()
+        self._collective = collective
 
     def features(self, read: Reader, count: int, description: str) -> Tensor:
         rank, processes = (dist.get_rank(), dist.get_world_size()) if self._collective else (0, 1)
         start, stop = count * rank // processes, count * (rank + 1) // processes
         parts: list[Tensor] = []
         batches = self._batches(read(start, stop) if stop > start else [])
-        with ThreadPoolExecutor(len(self.replicas)) as pool, progress(description, stop - start) as bar:
+        with (
+            true_float32(self.replicas[0].device),
+            ThreadPoolExecutor(len(self.replicas)) as pool,
+            progress(description, stop - start) as bar,
+        ):
             run = pool.map if len(self.replicas) > 1 else map
             while group := list(itertools.islice(batches, len(self.replicas))):
                 parts += run(Backbone.features, self.replicas, group)
@@ -67,8 +72,11 @@ class Extractor:
         if all(self._from_all(cached is not None)) and cached is not None:
             return cached
         features = self.of_pictures(pictures, "Reference features")
-        with storage.atomic(path) as partial:
-            np.save(partial, features.numpy())
+        try:
+            with storage.atomic(path) as partial:
+                np.save(partial, features.numpy())
+        except OSError as error:
+            say(f"The reference features could not be cached ({error}). Set ZOO_HOME to a writable folder.")
         return features
 
     def _batches(self, arrays: Iterable[np.ndarray]) -> Iterator[np.ndarray]:

@@ -52,7 +52,7 @@ class Scores(Metric):
 
     def compute(self) -> Any:
         values = self.backbone.scores(self.kinds, self._features("generated"), self._features("real"))
-        return {name: torch.tensor(value, dtype=torch.float64, device=self.device) for name, value in values.items()}
+        return {name: torch.tensor(value, device=self.device) for name, value in values.items()}
 
     def _sync_dist(self, dist_sync_fn: Any = None, process_group: Any = None) -> None:
         # The stock gathering hangs if some process has no pictures of one side.

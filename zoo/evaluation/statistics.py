@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch_fidelity import metric_isc, metric_kid, metric_prc
 
+from zoo.networks.devices import true_float32
+
 KID_SUBSETS, KID_SUBSET_SIZE = 100, 1000
 IS_SPLITS = 10
 NEIGHBOURS = 3
@@ -54,7 +56,7 @@ def scores(
     kinds: Sequence[str], generated: Tensor, real: Tensor, classify: Callable[[Tensor], Tensor]
 ) -> dict[str, float]:
     values = {}
-    with torch.autocast("cpu", enabled=False):
+    with true_float32(generated.device):
         if "fid" in kinds:
             values["fid"] = frechet_distance(generated, real)
         if "is" in kinds:

@@ -5,6 +5,7 @@ import copy
 import torch
 from torch import nn
 
+from zoo.networks.devices import true_float32
 from zoo.networks.generator import Generator
 from zoo.networks.noise import Noise
 
@@ -30,7 +31,7 @@ def calibrated(average: Generator, live: Generator) -> Generator:
         norm.momentum = None  # a plain mean over the blocks
         norm.train()
     count = max(result.block, 8)
-    with torch.autocast(result.device.type, enabled=False):
+    with true_float32(result.device):
         for index in range(CALIBRATION_BLOCKS if norms else 0):
             noise = Noise(CALIBRATION_SEED, index * count, count, result.device)
             result.draw(noise, result.random_labels(noise), truncation=1.0)

@@ -25,6 +25,7 @@ from zoo.spec import Spec
 from zoo.validation import Fields, validated
 
 STEPS_BETWEEN_FINITE_CHECKS = 50
+STEPS_WITH_RANGE_CHECKS = 10
 
 
 @dataclass
@@ -78,6 +79,7 @@ class Method(LightningModule):
 
     def __init__(self, spec: Spec, **settings: Any) -> None:
         super().__init__()
+        spec = validated(Spec, spec, "the spec")  # `load_from_checkpoint` gives it as a plain mapping
         if self.conditional and not spec.classes:
             raise ZooError(
                 f"{self.name} needs labels, and this data has none. Put every picture in a subfolder per class, "
@@ -136,6 +138,7 @@ class Method(LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.check_finite()
+        checkpoint["hyper_parameters"] = {"spec": self.spec.model_dump(), **self.settings.model_dump()}
         checkpoint["zoo"] = {"clock": asdict(self.clock), "noise_seed": self.noise_seed}
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -148,8 +151,10 @@ class Method(LightningModule):
         if self.conditional and not rest:
             raise ZooError(f"{self.name} needs batches of (pictures, labels). Return both from the data set.")
         real = to_floats(real) if real.dtype == torch.uint8 else real.float()
-        if self.clock.steps == 0:
+        if self.clock.steps < STEPS_WITH_RANGE_CHECKS:
             check_range(real)
+            if real.min() == 0:  # black in [0, 1], and no 8-bit level in [-1, 1]
+                raise ZooError("These batches seem to span [0, 1]. Give them within [-1, 1], or as uint8.")
         return real, rest[0].long() if self.conditional else None
 
     @contextmanager

@@ -11,8 +11,8 @@ from zoo.methods.base import Phase
 class NSGAN(GAN):
     """D minimises sp(-D(x)) + sp(D(G(z))), and G minimises sp(-D(G(z))), where sp is softplus.
 
-    Departures from the paper: convolutional networks; both players step at once, unless `alternate`; and an R1 penalty
-    (Mescheder et al. 2018) steadies D, which `r1_gamma: 0` removes.
+    Departures from the paper: convolutional networks; G learns from the fakes that D has just seen, which saves a
+    pass; and an R1 penalty (Mescheder et al. 2018) steadies D, which `r1_gamma: 0` removes.
     """
 
     name = "nsgan"
@@ -21,17 +21,15 @@ class NSGAN(GAN):
     class Settings(GAN.Settings):
         r1_gamma: float = Field(0.1, ge=0, description="weight of the R1 penalty")
         r1_every: int = Field(8, ge=1, description="steps between R1 penalties")
-        alternate: bool = Field(False, description="G steps after D, at the cost of one more pass")
 
     def build_phases(self) -> list[Phase]:
         g, d = self.adams()
-        phases = [
-            Phase("generator", self.generator_loss, g, turn=int(self.settings.alternate)),
+        penalty = [Phase("r1", self.r1_penalty, d, every=self.settings.r1_every)] if self.settings.r1_gamma else []
+        return [
             Phase("discriminator", self.discriminator_loss, d),
+            *penalty,
+            Phase("generator", self.generator_loss, g, turn=1),
         ]
-        if self.settings.r1_gamma:
-            phases.append(Phase("r1", self.r1_penalty, d, every=self.settings.r1_every))
-        return phases
 
     def generator_loss(self, game: Round) -> Tensor:
         return losses.non_saturating(game.fake_logits)

@@ -59,13 +59,19 @@ def _text(value: object) -> str:
     return escaped.replace("://", "&#58;//").replace("www.", "www&#46;")
 
 
+def _hub_id(data: str, training: Training) -> str:
+    """The Hub takes only a data set's bare name here."""
+    name = data.partition(":")[0]
+    return training.data_hub_id if training.data_hub_id and str(training.data).startswith(f"{name}:") else name
+
+
 def _metadata(title: str, spec: Spec, metrics: Metrics) -> dict[str, Any]:
     training = metrics.training
     task = "unconditional-image-generation"
     results = [
         {
             "task": {"type": task},
-            "dataset": {"type": score.protocol.reference, "name": score.protocol.reference},
+            "dataset": {"type": _hub_id(score.protocol.reference, training), "name": score.protocol.reference},
             "metrics": [
                 {"type": name, "value": value, "name": f"{name} ({score.protocol})"}
                 for name, value in score.values.items()

@@ -8,7 +8,7 @@ from pathlib import Path
 from zoo import storage
 from zoo.console import say
 from zoo.errors import ZooError, unknown
-from zoo.models.records import CONFIG, WEIGHTS
+from zoo.models.records import CONFIG, METRICS, WEIGHTS
 from zoo.storage import RUN_MARKER, StrPath
 
 RUN_RELEASE, RUN_LATEST = "release", "latest"
@@ -64,9 +64,9 @@ def own_release(model: object) -> Path:
     """The release folder of a model that the user names by its path, and may therefore change."""
     if isinstance(model, str | os.PathLike) and is_model_folder(path := Path(model).expanduser()):
         folder = path / RUN_RELEASE if (path / RUN_MARKER).exists() else path
-        if folder.exists():
+        if (folder / METRICS).exists() and os.access(folder, os.W_OK):
             return folder
-    raise ZooError("Scores can be saved only in a model folder or a finished run. Name one by its path.")
+    raise ZooError("Scores can be saved only in a writable release folder or finished run. Name one by its path.")
 
 
 def _local_folder(path: Path) -> Path:

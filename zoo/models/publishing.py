@@ -3,16 +3,18 @@
 import os
 from pathlib import Path
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
+from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete, HfApi
 
 from zoo.console import say
 from zoo.errors import ZooError
 from zoo.models import card, hub
 from zoo.models.catalogue import RUN_LATEST, locate
 from zoo.models.loading import read_generator
-from zoo.models.records import CARD, FINETUNE_WEIGHTS, METRICS, RELEASE_FILES
+from zoo.models.records import CARD, CONFIG, FINETUNE_WEIGHTS, METRICS, RELEASE_FILES
 from zoo.models.weights import read_tensors
 from zoo.storage import RUN_MARKER, StrPath
+
+FILES_OF_A_NEW_REPOSITORY = {".gitattributes", CARD}
 
 
 def push(model: StrPath, repo_id: str, public: bool = False, replace_card: bool = False) -> str:
@@ -27,23 +29,30 @@ def push(model: StrPath, repo_id: str, public: bool = False, replace_card: bool 
         api.whoami()
         repo_id = api.create_repo(repo_id, private=True, exist_ok=True).repo_id
         remote = api.model_info(repo_id)
+        there = {file.rfilename for file in remote.siblings or []}
+
+        def fetch(name: str) -> bytes:
+            return Path(api.hf_hub_download(repo_id, name, revision=remote.sha)).read_bytes()
+
         if not remote.private and not public:
             raise ZooError(f"{repo_id} is public, so nothing was pushed. Add --public, or name another repository.")
-        there = {file.rfilename for file in remote.siblings or []}
+        if there - FILES_OF_A_NEW_REPOSITORY and not (CONFIG in there and b'"format_version"' in fetch(CONFIG)):
+            raise ZooError(f"{repo_id} holds something other than a zoo model, so nothing was pushed. Name a new one.")
         files = {name: (folder / name).read_bytes() for name in RELEASE_FILES if (folder / name).is_file()}
-        stale = [name for name in RELEASE_FILES if name in there and name not in files and name != CARD]
         if CARD in files:
             files[CARD] = card.addressed(files[CARD], repo_id)
-        if CARD in files and CARD in there and not replace_card:
-            remote_card = Path(api.hf_hub_download(repo_id, CARD, revision=remote.sha)).read_bytes()
-            if remote_card != files[CARD] and not card.is_generated(remote_card):
+            if (
+                CARD in there
+                and not replace_card
+                and (old := fetch(CARD)) != files[CARD]
+                and not card.is_generated(old)
+            ):
                 del files[CARD]
-                say("The card on the Hub was edited, so it is kept as it is. --replace-card overwrites it.")
-        operations = [CommitOperationAdd(*file) for file in files.items()], map(CommitOperationDelete, stale)
+                say("The card on the Hub holds edits that this one lacks, so it stays. --replace-card replaces it.")
+        changes: list[CommitOperation] = [CommitOperationAdd(name, content) for name, content in files.items()]
+        changes += [CommitOperationDelete(name) for name in there.intersection(RELEASE_FILES) - {CARD, *files}]
         try:
-            commit = api.create_commit(
-                repo_id, [*operations[0], *operations[1]], commit_message="Upload the model", parent_commit=remote.sha
-            )
+            commit = api.create_commit(repo_id, changes, commit_message="Upload the model", parent_commit=remote.sha)
         except ValueError as error:
             raise ZooError(f"The Hub refused the metadata of {folder / CARD}. Mend it: {error}") from error
         if public and remote.private:  # last, so that a failed push shows nothing

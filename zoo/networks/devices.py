@@ -1,4 +1,8 @@
-"""Which devices to compute on."""
+"""Which devices to compute on, and how exactly."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import torch
 
@@ -7,9 +11,29 @@ from zoo.errors import ZooError
 MAX_CPU_WORKERS = 256
 
 
+def gpu_count() -> int:
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
 def choose_devices(count: int) -> list[torch.device]:
     """`count` GPUs if the machine has any, or else the CPU that many times."""
-    available = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    available = gpu_count()
     if not 1 <= count <= (available or MAX_CPU_WORKERS):
         raise ZooError(f"--devices must be from 1 to {available or MAX_CPU_WORKERS} on this machine, not {count}.")
     return [torch.device("cuda", index) if available else torch.device("cpu") for index in range(count)]
+
+
+@contextmanager
+def true_float32(device: torch.device) -> Iterator[None]:
+    """No autocast and no TF32, whatever the caller has set."""
+    backends: Any = torch.backends
+    switches = [backends.cudnn.conv, backends.cuda.matmul] if device.type == "cuda" else [backends.mkldnn.matmul]
+    before = [switch.fp32_precision for switch in switches]
+    for switch in switches:
+        switch.fp32_precision = "ieee"
+    try:
+        with torch.autocast("cuda" if device.type == "cuda" else "cpu", enabled=False):
+            yield
+    finally:
+        for switch, precision in zip(switches, before, strict=True):
+            switch.fp32_precision = precision

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from zoo.errors import ZooError
+from zoo.networks.devices import true_float32
 from zoo.networks.labels import Labels, class_indices
 from zoo.networks.noise import Noise, checked_seed
 from zoo.spec import Spec
@@ -84,7 +85,7 @@ class Generator(nn.Module):
         for module in learning:
             module.training = False
         try:
-            with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
+            with torch.no_grad(), true_float32(self.device):
                 return self.draw(noise, labels, truncation).float().clamp(-1, 1).contiguous()
         finally:
             for module in learning:

@@ -23,8 +23,15 @@ class Pictures:
     def __len__(self) -> int:
         return len(self.images)
 
-    def __getitem__(self, part: slice) -> "Pictures":
+    def __getitem__(self, part: slice | np.ndarray) -> "Pictures":
         return replace(self, images=self.images[part], labels=None if self.labels is None else self.labels[part])
+
+    def spread(self, count: int) -> "Pictures":
+        """At most `count` pictures, evenly spaced, so that a set sorted by class keeps all its classes."""
+        if count >= len(self):
+            return self
+        chosen = np.arange(count) * len(self) // count
+        return replace(self[chosen], public_name=self.public_name and f"{self.public_name}, evenly spaced")
 
     @property
     def size(self) -> Size:

@@ -22,7 +22,8 @@ def fitted(image: Image.Image, size: Size) -> Image.Image:
 
 def upright_size(path: Path) -> Size:
     with Image.open(path) as image:
-        sideways = image.getexif().get(ExifTags.Base.Orientation) in SIDEWAYS_ORIENTATIONS
+        turned_by_pillow = image.format == "TIFF"
+        sideways = not turned_by_pillow and image.getexif().get(ExifTags.Base.Orientation) in SIDEWAYS_ORIENTATIONS
         return Size(*(image.size[::-1] if sideways else image.size))
 
 

@@ -33,7 +33,7 @@ def read_folder(folder: Path, part: slice, size: Size | None, size_if_mixed: Siz
     """The readable pictures in sorted path order, at `size` or else at the one size that they all have."""
     files = _picture_files(folder)[part]
     size = size or _common_size(folder, files, size_if_mixed)
-    check_volume(len(files) * size.width * size.height, folder)
+    check_volume(len(files) * size.width * size.height * 3, folder)
     decoded = _readable(folder, files, lambda path: decode(path, size))
     return Pictures(_stacked(list(decoded.values())), *_classes(list(decoded)))
 

@@ -13,12 +13,12 @@ from zoo.pictures.arrays import find_idx, read_idx_folder, read_npz
 from zoo.pictures.builtin import DATA_SETS, read_builtin
 from zoo.pictures.collection import Pictures, check_volume
 from zoo.pictures.decoding import fitted
-from zoo.pictures.folders import is_clutter, read_folder
+from zoo.pictures.folders import read_folder
 from zoo.spec import Size
 from zoo.storage import StrPath
 
 SPLITS = ("train", "test")
-SPLIT_FOLDERS = {*SPLITS, "val", "valid", "validation"}
+HELD_OUT_FOLDERS = {"test", "val", "valid", "validation"}
 DATA_PATTERN = re.compile(r"(?P<name>.*?)(?::(?P<split>\w+))?(?P<part>\[(?P<start>\d*):(?P<stop>\d*)\])?", re.DOTALL)
 
 
@@ -27,7 +27,7 @@ class Source:
     """A parsed `NAME[:SPLIT][[START:STOP]]`."""
 
     name: str
-    split: str
+    split: str | None  # None if not given
     part: slice
     builtin: bool
 
@@ -37,13 +37,13 @@ class Source:
         if isinstance(data, str) and text in DATA_SETS and Path(text).is_dir():
             raise ZooError(f"{text!r} is a built-in data set and a folder here. Write {text}:train or ./{text}.")
         if text and Path(text).expanduser().exists():
-            return cls(text, "train", slice(None), builtin=False)
+            return cls(text, None, slice(None), builtin=False)
         match = DATA_PATTERN.fullmatch(text)
         assert match  # every group but the name is optional
-        name, split = match["name"], match["split"] or "train"
+        name, split = match["name"], match["split"]
         if name not in DATA_SETS and not (name and Path(name).expanduser().exists()):
             raise unknown("data", text, DATA_SETS, "give the path of a picture folder, an IDX folder or an .npz")
-        if split not in SPLITS:
+        if split and split not in SPLITS:
             raise unknown("split", split, SPLITS)
         part = slice(*(int(bound) if bound else None for bound in match.group("start", "stop")))
         return cls(name, split, part, builtin=name in DATA_SETS)
@@ -52,7 +52,9 @@ class Source:
     def public_name(self) -> str | None:
         bounds = (self.part.start or "", self.part.stop or "")
         return (
-            f"{self.name}:{self.split}" + ("[{}:{}]".format(*bounds) if any(bounds) else "") if self.builtin else None
+            f"{self.name}:{self.split or SPLITS[0]}" + ("[{}:{}]".format(*bounds) if any(bounds) else "")
+            if self.builtin
+            else None
         )
 
     @property
@@ -74,22 +76,23 @@ class Source:
 
     def _read_arrays(self) -> Pictures:
         if self.builtin:
-            return read_builtin(self.name, self.split)
+            return read_builtin(self.name, self.split or "train")
         if self.path.is_dir():
-            return read_idx_folder(self.path, self.split)
+            return read_idx_folder(self.path, self.split or "train")
         if self.path.suffix.lower() != ".npz":
             raise ZooError(f"Cannot read {self.name} as data. Give an .npz or a folder; unpack an archive first.")
-        if self.split != "train":
-            raise ZooError(f"An .npz has no {self.split} split. Give the file alone, or a slice: {self.name}[:1000].")
+        if self.split == "test":
+            raise ZooError(f"An .npz has no test split. Give the file alone, or a slice: {self.name}[:1000].")
         return read_npz(self.path)
 
     def _split_folder(self) -> Path:
         subfolders = {path.name.lower(): path for path in self.path.iterdir() if path.is_dir()}
-        names = {name for name in subfolders if not is_clutter(name)}
-        if self.split in names and (self.split == "test" or names <= SPLIT_FOLDERS):
-            return subfolders[self.split]
-        if self.split != "train":
-            raise ZooError(f"{self.name} has no subfolder {self.split!r}. Add it, or give the folder alone.")
+        # On its own, a folder called train may be a class of vehicles.
+        split = self.split or ("train" if subfolders.keys() & HELD_OUT_FOLDERS else None)
+        if split in subfolders:
+            return subfolders[split]
+        if split == "test":
+            raise ZooError(f"{self.name} has no subfolder named test. Add it, or give the folder alone.")
         return self.path
 
 

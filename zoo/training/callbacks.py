@@ -103,7 +103,7 @@ class Scoring(Callback):
         check_count(len(self.reference), "real")
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
-        self.extractor = Extractor(self.backbone, [module.device], collective=True)
+        self.extractor = Extractor(self.backbone, [module.device], collective=trainer.world_size > 1)
         self.scored_at, self.latest = clock_of(module).pictures, None
 
     def on_train_batch_end(self, trainer: Trainer, module: LightningModule, *_: Any) -> None:

@@ -14,10 +14,9 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 from zoo import storage
 from zoo.errors import ZooError
 from zoo.methods import Method
-from zoo.models.loading import write_generator
 from zoo.pictures.saving import save_picture
 from zoo.training.callbacks import clock_of, largest
-from zoo.training.release import sample_sheet
+from zoo.training.release import sample_sheet, write_model
 from zoo.training.run_folder import RunFolder
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
@@ -49,10 +48,10 @@ class AtomicCheckpoints(TorchCheckpointIO):
 
 
 class Saving(Callback):
-    """Each save writes the checkpoint, a snapshot that `zoo.load` opens, and a sample grid."""
+    """Each save writes the checkpoint, a snapshot to load or fine-tune, and a sample grid."""
 
-    def __init__(self, folder: RunFolder, every_seconds: float) -> None:
-        self.folder, self.every_seconds = folder, every_seconds
+    def __init__(self, folder: RunFolder, every_seconds: float, recipe_yaml: str) -> None:
+        self.folder, self.every_seconds, self.recipe_yaml = folder, every_seconds, recipe_yaml
         self.signal = 0
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
@@ -76,11 +75,10 @@ class Saving(Callback):
     def _save(self, trainer: Trainer, method: Method) -> None:
         trainer.save_checkpoint(self.folder.checkpoint, weights_only=False)
         if trainer.is_global_zero:
-            generator = method.averaged()
-            write_generator(generator, self.folder.latest)
-            sheet = sample_sheet(generator)
+            sheet = sample_sheet(write_model(method, self.recipe_yaml, self.folder.latest))
             save_picture(sheet, self.folder.samples / f"{method.clock.pictures:010}.png")
             if isinstance(trainer.logger, TensorBoardLogger):
                 trainer.logger.experiment.add_image("samples", sheet, method.clock.steps, dataformats="HWC")
                 trainer.logger.experiment.flush()
         trainer.strategy.barrier()
+        method.clock.lap()

@@ -12,7 +12,7 @@ from zoo import methods, storage
 from zoo.errors import ZooError, unknown
 from zoo.spec import Size
 from zoo.storage import StrPath
-from zoo.validation import Fields, read_yaml, validated
+from zoo.validation import Fields, read_yaml, to_yaml, validated
 
 DEFAULT_MINUTES = 10
 BUDGET_KEYS = ("minutes", "kimg")
@@ -62,6 +62,11 @@ class Recipe:
 
     def values(self) -> dict[str, Any]:
         return self.run.model_dump(mode="json") | self.settings.model_dump(mode="json")
+
+    def public_yaml(self, data_name: str | None) -> str:
+        """The recipe as it is released: its data has a public name, or none."""
+        values = self.values() | {"data": data_name, "devices": None}
+        return to_yaml({key: value for key, value in values.items() if value is not None})
 
 
 def bundled_recipes() -> dict[str, Path]:

@@ -23,7 +23,6 @@ from zoo.pictures.tensors import to_pixels
 from zoo.training import hardware
 from zoo.training.callbacks import Scoring
 from zoo.training.recipe import Recipe
-from zoo.validation import to_yaml
 
 SHEET_COLUMNS, SHEET_WIDTH = 20, 1280
 GENERATOR_PREFIXES = ("generator.", "average.")
@@ -50,6 +49,15 @@ def finetuning_state(method: Method) -> dict[str, Tensor]:
     return {name: tensor for name, tensor in method.state_dict().items() if not name.startswith(GENERATOR_PREFIXES)}
 
 
+def write_model(method: Method, recipe_yaml: str, folder: Path) -> Generator:
+    """Write what loading and fine-tuning need, and return the generator that was written."""
+    generator = method.averaged()
+    storage.write_text(folder / RECIPE, recipe_yaml)
+    write_tensors(finetuning_state(method), folder / FINETUNE_WEIGHTS)
+    write_generator(generator, folder)
+    return generator
+
+
 class Release(Callback):
     """Writes the folder whole or not at all, so its presence marks the run as finished."""
 
@@ -65,12 +73,8 @@ class Release(Callback):
         trainer.strategy.barrier()
 
     def _write(self, folder: Path, trainer: Trainer, method: Method) -> None:
-        generator = method.averaged()
-        write_generator(generator, folder)
-        write_tensors(finetuning_state(method), folder / FINETUNE_WEIGHTS)
+        generator = write_model(method, self.recipe.public_yaml(self.pictures.public_name), folder)
         save_picture(sample_sheet(generator), folder / SAMPLES)
-        values = self.recipe.values() | {"data": self.pictures.public_name, "devices": None}
-        storage.write_text(folder / RECIPE, to_yaml({key: value for key, value in values.items() if value is not None}))
         scores = [self.scoring.latest] if self.scoring and self.scoring.latest else []
         records.write(Metrics(training=self._training(trainer, method), scores=scores), folder / METRICS)
         write_card(folder)

@@ -7,7 +7,6 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from lightning import Callback, Trainer
 from lightning.fabric.utilities.warnings import PossibleUserWarning
@@ -15,9 +14,9 @@ from lightning.pytorch.loggers import TensorBoardLogger
 
 from zoo.console import say
 from zoo.data import PictureData
+from zoo.errors import ZooError
 from zoo.methods import Method
 from zoo.networks.devices import choose_devices
-from zoo.pictures.collection import Pictures
 from zoo.spec import Spec
 from zoo.storage import StrPath
 from zoo.training import hardware
@@ -60,11 +59,13 @@ def fit(recipe: Recipe, method: Method, data: PictureData, out: StrPath, origin:
     if folder.release.exists():
         say(f"This run is already finished. Its model is in {folder.release}")
         return folder.release
-    scoring = _scoring(run, pictures)
+    scoring = None
+    if run.score:
+        scoring = Scoring(pictures.spread(run.score_samples), run.score_samples, "fid", run.score, run.score_kimg)
     callbacks = [
         Budget(run.minutes, run.kimg),
         Progress(),
-        Saving(folder, run.checkpoint_seconds),
+        Saving(folder, run.checkpoint_seconds, recipe.public_yaml(pictures.public_name)),
         *([scoring] if scoring else []),
         Release(folder.release, recipe, pictures, origin, scoring),
     ]
@@ -76,23 +77,16 @@ def fit(recipe: Recipe, method: Method, data: PictureData, out: StrPath, origin:
                 f"{'Resuming' if resuming else 'Training'} {method.name} on {len(pictures):,} pictures of "
                 f"{pictures.size}: {trainer.world_size} x {trainer.strategy.root_device.type}, {trainer.precision}"
             )
-            trainer.fit(method, datamodule=data, ckpt_path=folder.checkpoint if resuming else None)
+            try:
+                trainer.fit(method, datamodule=data, ckpt_path=folder.checkpoint if resuming else None)
+            except torch.OutOfMemoryError as error:
+                raise ZooError("Out of memory. Raise --accumulate, or lower --batch or --size.") from error
     say(f"Done after {method.clock.pictures / 1000:,.1f} kimg. The model is in {folder.release}")
     return folder.release
 
 
-def _scoring(run: RunFields, pictures: Pictures) -> Scoring | None:
-    if not run.score:
-        return None
-    # Evenly spaced, since folders are sorted by class.
-    spaced = np.linspace(0, len(pictures), min(len(pictures), run.score_samples), endpoint=False).astype(int)
-    name = pictures.public_name
-    reference = Pictures(pictures.images[spaced], public_name=name and f"an even spread of {name}")
-    return Scoring(reference, run.score_samples, "fid", run.score, run.score_kimg)
-
-
 def _trainer(run: RunFields, folder: RunFolder, callbacks: list[Callback]) -> Trainer:
-    processes, machines = hardware.job_shape(run.devices)
+    processes, machines, environment = hardware.job(run.devices)
     device = choose_devices(processes)[0]
     bf16 = run.precision == "bf16" or (run.precision == "auto" and hardware.has_fast_bf16(device))
     return Trainer(
@@ -103,7 +97,7 @@ def _trainer(run: RunFields, folder: RunFolder, callbacks: list[Callback]) -> Tr
         max_epochs=-1,
         callbacks=callbacks,
         logger=TensorBoardLogger(folder.logs, name="", version="", default_hp_metric=False),
-        plugins=[AtomicCheckpoints()],
+        plugins=[AtomicCheckpoints(), environment],
         default_root_dir=folder.path,
         enable_checkpointing=False,
         enable_progress_bar=False,
