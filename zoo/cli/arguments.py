@@ -10,6 +10,7 @@ MODEL = "a bundled name, a model folder, a run folder or user/repo[@revision]"
 DATA = "mnist, fashion, cifar10, a picture folder, an IDX folder or an .npz; add :train, :test or :train[:1000]"
 SIZE = "S or WxH: pictures are scaled to cover it, then cropped at the centre"
 OTHER_FIELDS = "Any other recipe field is an option too: --lr 1e-3, --batch 32, --betas '[0, 0.99]'."
+NOT_FIELDS = ("--help", "--out", "--data", "--recipe", "--model", "--command")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -92,14 +93,12 @@ def _split_fields(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
     words = iter(arguments)
     for word in words:
         option, equals, value = word.partition("=")
-        if not option.startswith("--") or option in ("--help", "--out", "--data", "--recipe"):
+        if not option.startswith("--") or option in NOT_FIELDS:
             known.append(word)
             continue
         value = value if equals else next(words, "--")
         if value.startswith("--"):
             raise ZooError(f"{option} needs a value, if it is a recipe field at all. See zoo {arguments[0]} --help.")
-        listed = value.startswith(("[", "(")) or "," in value
-        fields[option[2:].replace("-", "_")] = (
-            [part.strip() for part in value.strip("[]()").split(",")] if listed else value
-        )
+        items = [item.strip() for item in value.strip("[]()").split(",")]
+        fields[option[2:].replace("-", "_")] = items if len(items) > 1 else value
     return known, fields

@@ -1,5 +1,6 @@
 """Downloads from the Hugging Face Hub, and its failures in plain words."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -59,15 +60,14 @@ def _explanation(error: BaseException, repo: str) -> str:
 
 def snapshot(repo: str, revision: str | None, files: Sequence[str]) -> Path:
     """The folder of those `files` that the repository has, all from one commit. Cached ones load offline."""
+    fetch = functools.partial(snapshot_download, repo, revision=revision, allow_patterns=list(files))
     with explained(repo):
         try:
-            folder = Path(snapshot_download(repo, revision=revision, allow_patterns=list(files)))
+            folder = Path(str(fetch()))
         except (errors.HfHubHTTPError, errors.OfflineModeIsEnabled, httpx.TransportError) as error:
             # Older clients do not fall back on their cache when the revision is a commit.
             try:
-                folder = Path(
-                    snapshot_download(repo, revision=revision, allow_patterns=list(files), local_files_only=True)
-                )
+                folder = Path(str(fetch(local_files_only=True)))
             except errors.LocalEntryNotFoundError:
                 raise error from None
     if not (folder / CONFIG).exists():

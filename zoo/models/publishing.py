@@ -41,12 +41,8 @@ def push(model: StrPath, repo_id: str, public: bool = False, replace_card: bool 
         files = {name: (folder / name).read_bytes() for name in RELEASE_FILES if (folder / name).is_file()}
         if CARD in files:
             files[CARD] = card.addressed(files[CARD], repo_id)
-            if (
-                CARD in there
-                and not replace_card
-                and (old := fetch(CARD)) != files[CARD]
-                and not card.is_generated(old)
-            ):
+            old_card = fetch(CARD) if CARD in there and not replace_card else files[CARD]
+            if old_card != files[CARD] and not card.is_generated(old_card):
                 del files[CARD]
                 say("The card on the Hub holds edits that this one lacks, so it stays. --replace-card replaces it.")
         changes: list[CommitOperation] = [CommitOperationAdd(name, content) for name, content in files.items()]

@@ -50,12 +50,8 @@ class Source:
 
     @property
     def public_name(self) -> str | None:
-        bounds = (self.part.start or "", self.part.stop or "")
-        return (
-            f"{self.name}:{self.split or SPLITS[0]}" + ("[{}:{}]".format(*bounds) if any(bounds) else "")
-            if self.builtin
-            else None
-        )
+        part = "" if self.part == slice(None) else f"[{self.part.start or ''}:{self.part.stop or ''}]"
+        return f"{self.name}:{self.split or 'train'}{part}" if self.builtin else None
 
     @property
     def path(self) -> Path:
