@@ -105,6 +105,18 @@ def test_networks_fit_any_size(height, width, channels):
     assert ConvDiscriminator(spec, 2)(pictures).shape == (2,)
 
 
+@pytest.mark.parametrize(("height", "width"), [(8, 8), (200, 8), (8, 200), (100, 9)])
+def test_bf16_gradients_are_right_for_narrow_pictures(height, width):
+    torch.manual_seed(0)
+    network = ConvDiscriminator(zoo.Spec(channels=3, height=height, width=width), 16)
+    pictures, gradients = torch.randn(8, 3, height, width), []
+    for low_precision in (False, True):
+        with torch.autocast("cpu", torch.bfloat16, enabled=low_precision):
+            logits = network(pictures)
+        gradients.append(torch.autograd.grad(logits.sum(), list(network.parameters())))
+    assert all((low - exact).norm() < 0.3 * exact.norm() for exact, low in zip(*gradients, strict=True))
+
+
 def test_every_pixel_value_survives_the_round_trip():
     levels = torch.arange(256, dtype=torch.uint8).view(1, 1, 16, 16)
     assert to_pixels(to_floats(levels)).ravel().tolist() == list(range(256))

@@ -89,7 +89,10 @@ class ConvEncoder(nn.Module):
         channels, sides = spec.channels, [spec.height, spec.width]
         for level in range(1, top + 1):
             kernel = 4 if level < top and min(sides) > 1 else 3
-            self.layers.add_module(f"down{level}", _leaky(nn.Conv2d(channels, _channels(width, level), kernel, 2, 1)))
+            # Striding over a single column changes nothing, but oneDNN's bf16 gradient for it is garbage.
+            stride = (2, min(2, sides[1]))
+            convolution = nn.Conv2d(channels, _channels(width, level), kernel, stride, 1)
+            self.layers.add_module(f"down{level}", _leaky(convolution))
             channels, sides = _channels(width, level), [(side + 2 - kernel) // 2 + 1 for side in sides]
         self.features = channels * math.prod(sides)
         _lay_out_channels_last(self)
