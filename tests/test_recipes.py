@@ -20,6 +20,7 @@ def resolved(tmp_path, content, **overrides):
         CLEAN.replace("0.0002", '"0.0002"').replace("r1_gamma", "r1-gamma").replace("96x64", "[96, 64]"),
         CLEAN.replace("\n", "  # note\r\n").encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
+        CLEAN.replace(" ", "\N{NO-BREAK SPACE}"),
     ],
 )
 def test_recipes_as_people_type_and_save_them(tmp_path, typed):

@@ -62,6 +62,10 @@ class _PlainLoader(yaml.SafeLoader):
         ["tag:yaml.org,2002:int", "tag:yaml.org,2002:float"], yaml.SafeLoader.construct_yaml_str
     )
 
+    def __init__(self, content: bytes) -> None:
+        super().__init__(content)
+        self.buffer: str = self.buffer.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
+
     def compose_node(self, parent: Any, index: Any) -> Any:
         if self.check_event(yaml.AliasEvent):
             raise yaml.YAMLError("aliases (*name) are not supported")
