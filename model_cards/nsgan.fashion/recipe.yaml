@@ -1,0 +1,24 @@
+method: nsgan
+data: fashion:train
+minutes: 10.0
+seed: 0
+batch: 64
+precision: auto
+checkpoint_seconds: 60.0
+score_samples: 2000
+score_kimg: 200.0
+licence: apache-2.0
+accumulate: 1
+warmup_steps: 0
+decay_share: 0.5
+average_share: 0.03
+z_dim: 64
+width: 40
+d_width: 40
+lr: 0.002
+d_lr_ratio: 1.0
+betas:
+- 0.0
+- 0.99
+r1_gamma: 0.1
+r1_every: 8

@@ -1,0 +1,90 @@
+"""Every bundled model. Run this file as a script to store the reference outputs of new ones."""
+
+import json
+
+import pytest
+import torch
+from support import ROOT
+from torch import nn
+
+import zoo
+from zoo.models import card
+from zoo.models.catalogue import bundled_models
+from zoo.models.records import RELEASE_FILES, read_metrics
+from zoo.pictures.builtin import DATA_SETS
+from zoo.pictures.sources import Source
+from zoo.pictures.tensors import to_floats
+from zoo.training.recipe import read_recipe, resolve
+
+REFERENCES = ROOT / "tests/reference_outputs.json"
+every_model = pytest.mark.parametrize("name", bundled_models())
+
+
+def outputs(name):
+    """Mean brightness on a 3x3 grid, for the first pictures of a seed."""
+    return nn.functional.adaptive_avg_pool2d(zoo.load(name).sample(4, seed=7), 3).flatten().tolist()
+
+
+@every_model
+def test_it_draws_what_it_drew_when_it_was_released(name):
+    assert outputs(name) == pytest.approx(json.loads(REFERENCES.read_text())[name], abs=2e-4)
+
+
+@every_model
+def test_its_folder_is_whole_and_agrees_with_its_recipe(name, tmp_path):
+    folder = bundled_models()[name]
+    assert {path.name for path in folder.iterdir()} == set(RELEASE_FILES)
+    assert resolve(read_recipe(folder / "recipe.yaml")) == resolve(read_recipe(name))
+    for record in ("config.json", "metrics.json"):
+        (tmp_path / record).write_bytes((folder / record).read_bytes())
+    card.write_card(tmp_path)
+    assert (tmp_path / "README.md").read_text() == (folder / "README.md").read_text()
+
+
+def test_all_weights_together_stay_under_56_mib():
+    assert 0 < sum(path.stat().st_size for path in ROOT.glob("model_cards/*/*.safetensors")) < 56 << 20
+
+
+@every_model
+def test_the_readme_repeats_its_committed_fid(name):
+    (row,) = [line for line in (ROOT / "README.md").read_text().splitlines() if line.startswith(f"| [`{name}`]")]
+    assert f"| {read_metrics(bundled_models()[name]).scores[0].values['fid']:.1f} |" in row
+
+
+@pytest.mark.slow
+@every_model
+def test_its_shipped_weights_give_its_committed_quick_score(name, fetched):
+    scores = read_metrics(bundled_models()[name]).scores
+    (committed,) = [score for score in scores if "fd-resnet18" in score.values]
+    protocol = committed.protocol
+    result = fetched(zoo.evaluate, name, protocol.reference, protocol.samples, "fd-resnet18")
+    assert result["protocol"] == protocol.model_dump()
+    assert result["fd-resnet18"] == pytest.approx(committed.values["fd-resnet18"], rel=2e-3)
+
+
+@pytest.mark.slow
+def test_a_classifier_of_real_clothes_finds_the_class_that_cgan_was_asked_for(fashion):
+    torch.manual_seed(0)
+    classifier = nn.Sequential(
+        *(nn.Conv2d(1, 16, 4, 2, 1), nn.ReLU(), nn.Conv2d(16, 32, 4, 2, 1), nn.ReLU()),
+        *(nn.Flatten(), nn.Linear(32 * 7 * 7, 128), nn.ReLU(), nn.Linear(128, 10)),
+    )
+    optimiser, batches = torch.optim.Adam(classifier.parameters(), 2e-3), zoo.data.Batches(fashion, 128, seed=0)
+    for _ in range(3):
+        for pictures, labels in batches:
+            optimiser.zero_grad()
+            nn.functional.cross_entropy(classifier(pictures), labels).backward()
+            optimiser.step()
+    generator, asked, real = zoo.load("cgan.fashion"), torch.arange(2000) % 10, Source.parse("fashion:test").read()
+    agreement = (classifier(generator.sample(2000, labels=asked)).argmax(1) == asked).float().mean()
+    guesses = classifier(to_floats(torch.tensor(real.images).permute(0, 3, 1, 2))).argmax(1)
+    print(f"agreement {agreement:.1%}; accuracy on real pictures {(guesses.numpy() == real.labels).mean():.1%}")
+    assert generator.spec.classes == DATA_SETS["fashion"].classes
+    assert agreement > 0.85
+
+
+if __name__ == "__main__":
+    stored = json.loads(REFERENCES.read_text()) if REFERENCES.exists() else {}
+    stored = {name: stored.get(name) or [round(value, 5) for value in outputs(name)] for name in bundled_models()}
+    lines = ",\n".join(f"  {json.dumps(name)}: {json.dumps(values)}" for name, values in stored.items())
+    REFERENCES.write_text(f"{{\n{lines}\n}}\n")
