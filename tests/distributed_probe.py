@@ -1,5 +1,6 @@
 """Run by `test_processes` under torchrun: each rank saves what it computed."""
 
+import contextlib
 import os
 import sys
 from pathlib import Path
@@ -10,7 +11,7 @@ from support import SMALL_NETWORKS, bar_pictures, plain_trainer
 
 import zoo
 from zoo.evaluation.metrics import Scores
-from zoo.methods import NSGAN, Round
+from zoo.methods import NSGAN
 from zoo.training.callbacks import Scoring
 
 RANK, PROCESSES = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
@@ -37,12 +38,15 @@ def gradients(name):
 
     class Fixed(zoo.methods.get(name)):
         def batch_type(self, method, real, labels):
-            game = Round(method, real, labels)
-            game.z = real[:, 0, 0, :8].clone()
             self.generator.eval()
-            return game
+            self.real = real.detach()
+            return super().batch_type(method, real, labels)
 
-    with mock.patch("torch.rand", lambda *shape, **_: torch.full(shape, 0.3)):
+        def on_train_start(self):
+            noise = mock.patch("torch.randn", lambda _, size, **__: self.real.flatten(1).repeat(1, 2)[:, :size].clone())
+            stack.enter_context(noise)
+
+    with mock.patch("torch.rand", lambda *shape, **_: torch.full(shape, 0.3)), contextlib.ExitStack() as stack:
         return [weight.grad for weight in one_step(Fixed).parameters() if weight.requires_grad]
 
 

@@ -11,9 +11,9 @@ import torch
 from safetensors.torch import load_file
 
 ROOT = Path(__file__).parent.parent
-TINY = {"width": 4, "d_width": 4, "z_dim": 8, "batch": 8, "precision": "float32"}
+TINY = {"width": 4, "d_width": 4, "z_dim": 16, "batch": 8, "precision": "float32"}
 TINY_OPTIONS = [f"--{key}={value}" for key, value in TINY.items()]
-SMALL_NETWORKS = {"width": 4, "d_width": 4, "z_dim": 8}
+SMALL_NETWORKS = {"width": 4, "d_width": 4, "z_dim": 16}
 ZOO = [sys.executable, "-m", "zoo"]
 CPU_ONLY = {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1"}
 

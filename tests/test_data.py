@@ -164,7 +164,7 @@ def test_a_name_that_is_also_a_folder_is_not_guessed(tmp_path, monkeypatch):
 def test_a_builtin_set_is_downloaded_once_and_checked_by_its_pixels(served, monkeypatch):
     folder, url = served
     write_idx(folder)
-    digests = dict.fromkeys(["train", "test"], Pictures(IMAGES, LABELS).digest)
+    digests = dict.fromkeys(["train", "test"], Pictures(IMAGES, LABELS, tuple("abc")).digest)
     fashion = dataclasses.replace(builtin.DATA_SETS["fashion"], url=url, digests=digests)
     monkeypatch.setitem(builtin.DATA_SETS, "fashion", fashion)
     assert read("fashion").classes[7] == "sneaker"
@@ -219,3 +219,12 @@ def test_processes_together_see_every_picture_equally_often(count, batch, proces
 def test_the_real_data_sets(fetched, name, shape, first_labels):
     pictures = fetched(read, name)
     assert (pictures.images.shape, pictures.labels[:3].tolist()) == (shape, first_labels)
+
+
+def test_label_rows_are_classes_if_one_hot_and_else_vectors(tmp_path):
+    for name, labels in {"hot": np.eye(3)[LABELS], "flags": np.eye(3)[LABELS, :2], "ages": LABELS[:, None] / 2}.items():
+        np.savez(tmp_path / name, images=IMAGES, labels=labels)
+    assert np.array_equal(read(tmp_path / "hot.npz").labels, LABELS)
+    flags, ages = (read(tmp_path / f"{name}.npz").spec.vectors for name in ("flags", "ages"))
+    assert (flags.mean, flags.binary) == (pytest.approx((1 / 3, 1 / 3)), True)
+    assert (ages.mean, ages.binary) == ((0.5,), False)

@@ -97,7 +97,7 @@ def test_accumulation_gives_the_gradients_of_the_whole_batch():
     class Fixed(NSGAN):
         def batch_type(self, method, real, labels):
             game = Round(method, real, labels)
-            game.z = real.flatten(1)[:, :8].clone()
+            game.z = real.flatten(1)[:, :16].clone()
             self.generator.eval()
             return game
 
@@ -110,7 +110,7 @@ def test_accumulation_gives_the_gradients_of_the_whole_batch():
 def test_the_average_has_batch_statistics_of_its_own():
     method = seeded(NSGAN, average_share=1)
     plain_trainer(max_steps=40).fit(method, loader())
-    z = torch.randn(4000, 8)
+    z = torch.randn(4000, 16)
     torch.testing.assert_close(method.averaged()(z), method.averaged().train()(z), atol=0.1, rtol=0)
     assert not torch.equal(method.average.to_grid.weight, method.generator.to_grid.weight)
 

@@ -15,6 +15,11 @@ def non_saturating(fake_logits: Tensor) -> Tensor:
     return softplus(-fake_logits).mean()
 
 
+def wasserstein(real_logits: Tensor, fake_logits: Tensor) -> Tensor:
+    """E D(G(z)) - E D(x): minus a critic's estimate of the Wasserstein distance."""
+    return fake_logits.mean() - real_logits.mean()
+
+
 def slopes(logits: Tensor, pictures: Tensor) -> Tensor:
     """∇D(x) for each picture, as rows that can be differentiated again."""
     (gradient,) = torch.autograd.grad(logits.sum(), pictures, create_graph=True)

@@ -10,6 +10,7 @@ from zoo.validation import Fields
 
 MIN_SIDE, MAX_SIDE = 8, 1024
 MAX_CLASSES = 50_000
+MAX_VECTOR_LENGTH = 16_384
 
 
 class Size(NamedTuple):
@@ -36,8 +37,22 @@ class Size(NamedTuple):
 SizeLike = int | str | tuple[int, int]
 
 
+class Vectors(Fields):
+    """Labels that are real vectors, such as attributes or embeddings, described entry by entry."""
+
+    mean: tuple[float, ...] = Field(min_length=1, max_length=MAX_VECTOR_LENGTH)
+    deviation: tuple[Annotated[float, Field(ge=0)], ...]
+    binary: bool = False  # every entry is 0 or 1
+
+    @model_validator(mode="after")
+    def _same_length(self) -> Self:
+        if len(self.mean) != len(self.deviation):
+            raise ValueError("mean and deviation need the same length")
+        return self
+
+
 class Spec(Fields):
-    """The shape of the pictures and, if they are labelled, the names of their classes."""
+    """The shape of the pictures and, if they are labelled, the names of their classes or the kind of their vectors."""
 
     channels: int = Field(ge=1, le=4)
     height: int = Field(ge=MIN_SIDE, le=MAX_SIDE)
@@ -45,11 +60,14 @@ class Spec(Fields):
     classes: tuple[str, ...] = Field((), max_length=MAX_CLASSES)
     # Pictures per class: how often each is drawn when no label is asked for. Empty means equally often.
     class_counts: tuple[Annotated[int, Field(ge=0, lt=2**40)], ...] = ()
+    vectors: Vectors | None = None
 
     @model_validator(mode="after")
     def _counts_match_classes(self) -> Self:
         if self.class_counts and (len(self.class_counts) != len(self.classes) or not any(self.class_counts)):
             raise ValueError("class_counts needs one count per class, not all zero")
+        if self.classes and self.vectors:
+            raise ValueError("labels are classes or vectors, not both")
         return self
 
     @property
@@ -60,5 +78,9 @@ class Spec(Fields):
     def size(self) -> Size:
         return Size(self.width, self.height)
 
+    @property
+    def labelled(self) -> bool:
+        return bool(self.classes or self.vectors)
+
     def unlabelled(self) -> "Spec":
-        return self.model_copy(update={"classes": (), "class_counts": ()})
+        return self.model_copy(update={"classes": (), "class_counts": (), "vectors": None})

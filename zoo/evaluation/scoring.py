@@ -128,7 +128,7 @@ def _subject(source: Generator | PicturesLike, n: int | None, size: Size | None)
     if n and n > len(pictures):
         raise ZooError(f"Asked to score {n} pictures, but there are only {len(pictures)}. Lower -n, or leave it out.")
     check_count(len(pictures), "generated")
-    by_class = pictures.labels is not None and (np.diff(pictures.labels) >= 0).all()
+    by_class = pictures.labels is not None and pictures.classes and (np.diff(pictures.labels) >= 0).all()
     return pictures.spread(n) if n and by_class else pictures[:n]
 
 

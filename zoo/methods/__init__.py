@@ -1,15 +1,57 @@
 """One `LightningModule` per paper."""
 
-from zoo.errors import unknown
+from typing import TypeVar
+
+from zoo.errors import ZooError, unknown
+from zoo.methods.acgan import ACGAN
 from zoo.methods.adversarial import GAN, Round
 from zoo.methods.base import Batch, Method, Phase
+from zoo.methods.bigan import BiGAN
 from zoo.methods.cgan import CGAN
+from zoo.methods.gan import MinimaxGAN
+from zoo.methods.infogan import InfoGAN
+from zoo.methods.lapgan import LAPGAN
 from zoo.methods.nsgan import NSGAN
+from zoo.methods.sngan import SNGAN
+from zoo.methods.wgan import WGAN
 from zoo.methods.wgan_gp import WGANGP
 
-__all__ = ["CGAN", "GAN", "NSGAN", "WGANGP", "Batch", "Method", "Phase", "Round", "get", "names"]
+__all__ = [
+    "ACGAN",
+    "CGAN",
+    "GAN",
+    "LAPGAN",
+    "NSGAN",
+    "SNGAN",
+    "WGAN",
+    "WGANGP",
+    "Batch",
+    "BiGAN",
+    "InfoGAN",
+    "Method",
+    "MinimaxGAN",
+    "Phase",
+    "Round",
+    "get",
+    "names",
+    "register",
+]
 
-_METHODS: dict[str, type[Method]] = {method.name: method for method in (NSGAN, CGAN, WGANGP)}
+Registered = TypeVar("Registered", bound=type[Method])
+
+_METHODS: dict[str, type[Method]] = {
+    method.name: method for method in (MinimaxGAN, NSGAN, CGAN, ACGAN, InfoGAN, BiGAN, LAPGAN, WGAN, WGANGP, SNGAN)
+}
+
+
+def register(method: Registered) -> Registered:
+    """Let recipes in this process name a method that is defined outside the package."""
+    if "name" not in vars(method) or not hasattr(method, "paper"):
+        raise ZooError(f"{method.__name__} needs its own `name`, and a `paper` for its card. Add them to the class.")
+    if method.name in _METHODS and _METHODS[method.name].__module__ != method.__module__:
+        raise ZooError(f"There is already a method called {method.name!r}. Choose another name.")
+    _METHODS[method.name] = method
+    return method
 
 
 def names() -> list[str]:
@@ -18,5 +60,5 @@ def names() -> list[str]:
 
 def get(name: str) -> type[Method]:
     if name not in _METHODS:
-        raise unknown("method", name, _METHODS)
+        raise unknown("method", name, _METHODS, "run the file that registers it in the place of `zoo`")
     return _METHODS[name]

@@ -1,11 +1,13 @@
-"""What two-player methods share: a discriminator, Adam, and one set of forward passes per step."""
+"""What two-player methods share: a discriminator, two optimisers, and one set of forward passes per step."""
 
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from zoo.methods.base import Batch, Method
 from zoo.networks.conv import MAX_WIDTH, ConvDiscriminator, ConvGenerator
@@ -17,6 +19,8 @@ Beta = Annotated[float, Field(ge=0, lt=1)]
 
 class Round(Batch):
     """One round of the game. Each pass is made on first use; the fakes take the labels of the real pictures."""
+
+    judgements: ClassVar[tuple[str, ...]] = ("real_logits", "fake_logits")  # the passes that D's update outdates
 
     @cached_property
     def z(self) -> Tensor:
@@ -39,12 +43,12 @@ class Round(Batch):
 
     def end_turn(self) -> None:
         """The fakes are kept for the whole step, so the generator takes the last turn."""
-        for judged in ("real_logits", "fake_logits"):
+        for judged in self.judgements:
             vars(self).pop(judged, None)
 
 
 class GAN(Method):
-    batch_type = Round
+    batch_type: ClassVar[type[Batch]] = Round
 
     class Settings(Method.Settings):
         z_dim: int = Field(64, ge=1, description="length of z")
@@ -58,16 +62,23 @@ class GAN(Method):
         super().__init__(spec, **settings)
         self.discriminator = self.build_discriminator()
 
+    @property
+    def generator_arguments(self) -> dict[str, int]:
+        return {"z_dim": self.settings.z_dim, "width": self.settings.width}
+
     def build_generator(self) -> LatentGenerator:
-        return ConvGenerator(self.spec, z_dim=self.settings.z_dim, width=self.settings.width)
+        return ConvGenerator(self.spec, **self.generator_arguments)
 
     def build_discriminator(self) -> nn.Module:
         return ConvDiscriminator(self.spec, self.settings.d_width)
 
-    def adams(self) -> tuple[torch.optim.Adam, torch.optim.Adam]:
-        """The generator's optimiser and the discriminator's."""
-        lr, betas = self.settings.lr, self.settings.betas
-        return (
-            torch.optim.Adam(self.generator.parameters(), lr, betas, fused=True),
-            torch.optim.Adam(self.discriminator.parameters(), lr * self.settings.d_lr_ratio, betas, fused=True),
-        )
+    def build_optimiser(self, weights: Iterable[Tensor], lr: float) -> Optimizer:
+        return torch.optim.Adam(weights, lr, self.settings.betas, fused=True)
+
+    def players(self) -> tuple[Optimizer, Optimizer]:
+        """New optimisers for the generator and the discriminator."""
+        return self.optimisers_for(self.generator.parameters(), self.discriminator.parameters())
+
+    def optimisers_for(self, drawing: Iterable[Tensor], judging: Iterable[Tensor]) -> tuple[Optimizer, Optimizer]:
+        lr = self.settings.lr
+        return self.build_optimiser(drawing, lr), self.build_optimiser(judging, lr * self.settings.d_lr_ratio)

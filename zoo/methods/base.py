@@ -66,7 +66,6 @@ class Method(LightningModule):
 
     name: ClassVar[str]
     paper: ClassVar[str]
-    conditional: ClassVar[bool] = False
     batch_type: ClassVar[type[Batch]] = Batch
 
     class Settings(Fields):
@@ -80,19 +79,24 @@ class Method(LightningModule):
     def __init__(self, spec: Spec, **settings: Any) -> None:
         super().__init__()
         spec = validated(Spec, spec, "the spec")  # `load_from_checkpoint` gives it as a plain mapping
-        if self.conditional and not spec.classes:
+        self.settings = validated(self.Settings, settings, f"the settings of {self.name}")
+        self.conditional = self.takes_labels(self.settings)
+        if self.conditional and not spec.labelled:
             raise ZooError(
                 f"{self.name} needs labels, and this data has none. Put every picture in a subfolder per class, "
                 "add `labels` to the .npz, or choose an unconditional method."
             )
         self.automatic_optimization = False
         self.spec = spec if self.conditional else spec.unlabelled()
-        self.settings = validated(self.Settings, settings, f"the settings of {self.name}")
         self.clock = Clock()
         self.noise_seed = torch.initial_seed()
         self.losses: dict[str, Tensor] = {}
         self.generator = self.build_generator()
         self.average = copy.deepcopy(self.generator).requires_grad_(False)
+
+    @classmethod
+    def takes_labels(cls, settings: Any) -> bool:
+        return False
 
     def build_generator(self) -> Generator:
         raise NotImplementedError
@@ -155,7 +159,9 @@ class Method(LightningModule):
             check_range(real)
             if real.min() == 0:  # black in [0, 1], and no 8-bit level in [-1, 1]
                 raise ZooError("These batches seem to span [0, 1]. Give them within [-1, 1], or as uint8.")
-        return real, rest[0].long() if self.conditional else None
+        if not self.conditional:
+            return real, None
+        return real, rest[0].float() if self.spec.vectors else rest[0].long()
 
     @contextmanager
     def _noise_of_this_step(self) -> Iterator[None]:

@@ -1,10 +1,13 @@
 """The conditional GAN."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from zoo.methods.nsgan import NSGAN
 from zoo.networks.conv import LEAK, ConvEncoder
+from zoo.networks.labels import LabelEncoder
 from zoo.spec import Spec
 
 HIDDEN = 128
@@ -16,7 +19,7 @@ class JointDiscriminator(nn.Module):
     def __init__(self, spec: Spec, width: int) -> None:
         super().__init__()
         self.encode = ConvEncoder(spec, width)
-        self.encode_label = nn.Embedding(len(spec.classes), HIDDEN)
+        self.encode_label = LabelEncoder(spec, HIDDEN)
         self.judge = nn.Sequential(
             nn.Linear(self.encode.features + HIDDEN, HIDDEN), nn.LeakyReLU(LEAK), nn.Linear(HIDDEN, 1)
         )
@@ -28,12 +31,17 @@ class JointDiscriminator(nn.Module):
 class CGAN(NSGAN):
     """The GAN game between G(z, y) and D(x, y). In each, the encoded y is concatenated with the other input.
 
+    y is a class, or any real vector.
+
     Departures from the paper: those of the non-saturating GAN, whose losses it uses.
     """
 
     name = "cgan"
     paper = "Mirza and Osindero 2014, Conditional Generative Adversarial Nets, arXiv:1411.1784"
-    conditional = True
+
+    @classmethod
+    def takes_labels(cls, settings: Any) -> bool:
+        return True
 
     def build_discriminator(self) -> nn.Module:
         return JointDiscriminator(self.spec, self.settings.d_width)

@@ -23,7 +23,7 @@ class NSGAN(GAN):
         r1_every: int = Field(8, ge=1, description="steps between R1 penalties")
 
     def build_phases(self) -> list[Phase]:
-        g, d = self.adams()
+        g, d = self.players()
         penalty = [Phase("r1", self.r1_penalty, d, every=self.settings.r1_every)] if self.settings.r1_gamma else []
         return [
             Phase("discriminator", self.discriminator_loss, d),

@@ -23,7 +23,7 @@ class WGANGP(GAN):
         n_critic: int = Field(1, ge=1, description="critic steps per generator step")
 
     def build_phases(self) -> list[Phase]:
-        g, d = self.adams()
+        g, d = self.players()
         return [
             Phase("critic", self.critic_loss, d),
             Phase("penalty", self.gradient_penalty, d),
@@ -34,8 +34,7 @@ class WGANGP(GAN):
         return -game.fake_logits.mean()
 
     def critic_loss(self, game: Round) -> Tensor:
-        """Minus the estimate of the Wasserstein distance."""
-        return game.fake_logits.mean() - game.real_logits.mean()
+        return losses.wasserstein(game.real_logits, game.fake_logits)
 
     def gradient_penalty(self, game: Round) -> Tensor:
         """λ E (‖∇D(x̂)‖ - 1)², with x̂ uniform on the line from a real picture to a fake."""

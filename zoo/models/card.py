@@ -97,6 +97,7 @@ def _facts(spec: Spec, training: Training) -> dict[str, str]:
         "Method": f"{training.method} ({training.paper})",
         "Pictures": f"{spec.size}, {'gray' if spec.channels == 1 else 'colour'}",
         "Classes": names,
+        "Label": spec.vectors and f"a vector of {len(spec.vectors.mean)} numbers",
         "Data": f"{training.data or 'private'}, {training.data_count:,} pictures",
         "Data credit": training.data_credit,
         "Fine-tuned from": training.finetuned and (training.source or "a private model"),

@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from zoo.networks.generator import LatentGenerator
-from zoo.networks.labels import Labels
+from zoo.networks.labels import LabelEncoder, Labels
 from zoo.spec import Spec
 from zoo.validation import Fields
 
@@ -28,7 +28,7 @@ def _channels(width: int, level: int) -> int:
     return width * min(2 ** (level - 1), 4)
 
 
-def _normed(layer: nn.Module, channels: int) -> nn.Sequential:
+def normed(layer: nn.Module, channels: int) -> nn.Sequential:
     return nn.Sequential(layer, nn.BatchNorm2d(channels), nn.ReLU(inplace=True))
 
 
@@ -36,12 +36,12 @@ def _leaky(layer: nn.Module) -> nn.Sequential:
     return nn.Sequential(layer, nn.LeakyReLU(LEAK, inplace=True))
 
 
-def _lay_out_channels_last(network: nn.Module) -> None:
+def lay_out_channels_last(network: nn.Module) -> None:
     network.to(memory_format=torch.channels_last)
 
 
 class ConvGenerator(LatentGenerator):
-    """z, and the encoded class if there are classes, to a coarse grid that is doubled up to the picture's size."""
+    """z, and the encoded label if there is one, to a coarse grid that is doubled up to the picture's size."""
 
     architecture = "conv"
 
@@ -53,28 +53,28 @@ class ConvGenerator(LatentGenerator):
     def __init__(self, spec: Spec, **arguments: Any) -> None:
         super().__init__(spec, **arguments)
         self.z_dim, width, top = self.arguments.z_dim, self.arguments.width, _halvings(spec)
-        label_dim = self.arguments.label_dim if spec.classes else 0
+        label_dim = self.arguments.label_dim if spec.labelled else 0
         wide = _channels(width, top)
         self.grid = (math.ceil(spec.height / 2**top), math.ceil(spec.width / 2**top), wide)
 
-        self.encode_label = nn.Embedding(len(spec.classes), label_dim) if spec.classes else None
+        self.encode_label = LabelEncoder(spec, label_dim) if spec.labelled else None
         self.to_grid = nn.Linear(self.z_dim + label_dim, math.prod(self.grid))
         # Layers are named by level, so that fine-tuning at another size finds those that still fit.
         layers = OrderedDict(
-            norm=_normed(nn.Identity(), wide), mix=_normed(nn.Conv2d(wide, wide, 3, 1, 1, bias=False), wide)
+            norm=normed(nn.Identity(), wide), mix=normed(nn.Conv2d(wide, wide, 3, 1, 1, bias=False), wide)
         )
         for level in range(top - 1, 0, -1):
             coarse, fine = _channels(width, level + 1), _channels(width, level)
-            layers[f"up{level}"] = _normed(nn.ConvTranspose2d(coarse, fine, 4, 2, 1, bias=False), fine)
+            layers[f"up{level}"] = normed(nn.ConvTranspose2d(coarse, fine, 4, 2, 1, bias=False), fine)
         self.body = nn.Sequential(OrderedDict[str, nn.Module](layers))
         self.to_picture = nn.Sequential(nn.Conv2d(width, 4 * spec.channels, 3, 1, 1), nn.PixelShuffle(2), nn.Tanh())
-        _lay_out_channels_last(self)
+        lay_out_channels_last(self)
 
     def forward(self, z: Tensor, labels: Labels | None = None) -> Tensor:
-        indices = self.checked_labels(z, labels)
+        checked = self.checked_labels(z, labels)
         if self.encode_label is not None:
             # At the scale of z, the code would drown it, and each class would collapse to one picture.
-            z = torch.cat([z, self.encode_label(indices) / self.arguments.label_dim**0.5], 1)
+            z = torch.cat([z, self.encode_label(checked) / self.arguments.label_dim**0.5], 1)
         grid = self.to_grid(z).view(-1, *self.grid).permute(0, 3, 1, 2)
         return self.to_picture(self.body(grid))[..., : self.spec.height, : self.spec.width]
 
@@ -95,7 +95,7 @@ class ConvEncoder(nn.Module):
             self.layers.add_module(f"down{level}", _leaky(convolution))
             channels, sides = _channels(width, level), [(side + 2 - kernel) // 2 + 1 for side in sides]
         self.features = channels * math.prod(sides)
-        _lay_out_channels_last(self)
+        lay_out_channels_last(self)
 
     def forward(self, pictures: Tensor) -> Tensor:
         return self.layers(pictures).permute(0, 2, 3, 1).flatten(1)

@@ -1,21 +1,68 @@
-"""Labels as users give them, turned into class indices."""
+"""Labels as users give them, and as networks read them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from zoo.errors import ZooError, unknown
+from zoo.spec import Spec
 
-Labels = str | int | Sequence[str | int] | np.ndarray | Tensor
+Labels = str | float | Sequence[Any] | np.ndarray | Tensor
+
+
+class LabelEncoder(nn.Embedding):
+    """A class index, or a vector, to `size` numbers of about unit variance."""
+
+    def __init__(self, spec: Spec, size: int) -> None:
+        super().__init__(len(spec.vectors.mean if spec.vectors else spec.classes), size)
+        self.standardises = spec.vectors is not None
+        if spec.vectors:
+            self.register_buffer("mean", torch.tensor(spec.vectors.mean))
+            scales = [1 / (deviation or 1) / self.num_embeddings**0.5 for deviation in spec.vectors.deviation]
+            self.register_buffer("scale", torch.tensor(scales))
+
+    def forward(self, labels: Tensor) -> Tensor:
+        if not self.standardises:
+            return super().forward(labels)
+        return ((labels - self.get_buffer("mean")) * self.get_buffer("scale")).to(self.weight.dtype) @ self.weight
+
+
+def label_tensor(labels: Labels, spec: Spec, count: int) -> Tensor:
+    """One label or one per picture, as `count` class indices or `count` vectors."""
+    if spec.vectors:
+        return _vectors(labels, len(spec.vectors.mean), count)
+    if _is_one_hot(labels, len(spec.classes)):
+        labels = np.asarray(torch.as_tensor(labels).cpu()).argmax(1)
+    return _class_indices(labels, spec.classes, count)
+
+
+def _is_one_hot(labels: Labels, classes: int) -> bool:
+    if not isinstance(labels, Tensor | np.ndarray) or tuple(labels.shape[1:]) != (classes,):
+        return False
+    return bool(((labels == 0) | (labels == 1)).all() and (labels.sum(1) == 1).all())
+
+
+def _vectors(labels: Labels, length: int, count: int) -> Tensor:
+    fault = ZooError(f"This model's label is a vector of {length} numbers. Give one, or one per picture.")
+    try:
+        given = labels.strip("[]()").split(",") if isinstance(labels, str) else labels
+        vectors = given.float() if isinstance(given, Tensor) else torch.from_numpy(np.array(given, np.float32))
+    except (TypeError, ValueError):
+        raise fault from None
+    vectors = torch.atleast_2d(vectors)
+    if vectors.shape not in ((1, length), (count, length)) or not vectors.isfinite().all():
+        raise fault
+    return vectors.expand(count, length)
 
 
 def _folded(name: str) -> str:
     return "".join(character for character in name.casefold() if character not in " -_")
 
 
-def class_indices(labels: Labels, classes: Sequence[str], count: int) -> Tensor:
+def _class_indices(labels: Labels, classes: Sequence[str], count: int) -> Tensor:
     """`count` indices from one label or one per picture. Text is a name first, and only then a number."""
     if not classes:
         raise ZooError("This model has no classes. Leave the label out, or choose a conditional model.")

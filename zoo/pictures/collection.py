@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,23 +12,34 @@ from zoo.spec import MAX_CLASSES, Size, Spec
 from zoo.validation import validated
 
 MAX_BYTES = 32 << 30
+LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class Pictures:
     images: np.ndarray  # uint8, (N, H, W, C), with one channel or three
-    labels: np.ndarray | None = None  # int64, (N,), indices into `classes`
+    labels: np.ndarray | None = None  # int64, (N,), indices into `classes`; or float32 vectors, (N, K)
     classes: tuple[str, ...] = ()
     public_name: str | None = None  # DATA that anyone can fetch; never a local path
+    names: np.ndarray | None = None  # (N,), the files' paths within their folder
 
     def __len__(self) -> int:
         return len(self.images)
 
     def __getitem__(self, part: slice | np.ndarray) -> "Pictures":
-        return replace(self, images=self.images[part], labels=None if self.labels is None else self.labels[part])
+        labels, names = (None if column is None else column[part] for column in (self.labels, self.names))
+        return replace(self, images=self.images[part], labels=labels, names=names)
+
+    def with_channels(self, channels: int) -> "Pictures":
+        if channels == self.images.shape[3]:
+            return self
+        gray = self.images if channels == 3 else np.rint(self.images @ LUMA).astype(np.uint8)
+        return replace(self, images=gray.repeat(channels, 3))
 
     def spread(self, count: int) -> "Pictures":
         """At most `count` pictures, evenly spaced, so that a set sorted by class keeps all its classes."""
+        if count < 1:
+            raise ZooError(f"The number of pictures must be at least 1, not {count}.")
         if count >= len(self):
             return self
         chosen = np.arange(count) * len(self) // count
@@ -39,8 +51,13 @@ class Pictures:
 
     @property
     def spec(self) -> Spec:
-        counts = () if self.labels is None else np.bincount(self.labels, minlength=len(self.classes)).tolist()
-        fields = {"channels": self.images.shape[3], "classes": self.classes, "class_counts": counts}
+        fields: dict[str, Any] = {"channels": self.images.shape[3], "classes": self.classes}
+        if self.labels is not None and self.classes:
+            fields["class_counts"] = np.bincount(self.labels, minlength=len(self.classes)).tolist()
+        elif self.labels is not None:
+            mean, deviation = self.labels.mean(0, np.float64), self.labels.std(0, np.float64)
+            binary = bool(np.isin(self.labels, (0, 1)).all())
+            fields["vectors"] = {"mean": mean.tolist(), "deviation": deviation.tolist(), "binary": binary}
         return validated(Spec, fields | self.size._asdict(), "these pictures (--size scales them)")
 
     @cached_property
@@ -52,7 +69,7 @@ class Pictures:
     @cached_property
     def digest(self) -> str:
         """A hash of the pixels and the labels."""
-        labels = b"" if self.labels is None else self.labels.astype("<i8").tobytes()
+        labels = b"" if self.labels is None else self.labels.astype("<i8" if self.classes else "<f4").tobytes()
         return hashlib.sha256(self.pixel_digest.encode() + labels).hexdigest()
 
 
@@ -78,8 +95,10 @@ def from_arrays(images: np.ndarray, labels: np.ndarray | None, where: object) ->
         raise ZooError(f"There are no pictures in {where}. Add some, or name other data.")
     if labels is None:
         return Pictures(images)
-    if labels.shape not in ((len(images),), (len(images), 1)):
+    if labels.ndim not in (1, 2) or len(labels) != len(images) or not labels.size:
         raise ZooError(f"{where} has {len(images)} images but labels of shape {labels.shape}. Give one label each.")
+    if labels.ndim == 2 and (labels.shape[1] > 1 or (labels.dtype.kind == "f" and (labels % 1).any())):
+        return _with_vectors(images, labels, where)
     labels = labels.ravel()
     if labels.dtype.kind == "U":
         names, indices = np.unique(labels, return_inverse=True)
@@ -88,5 +107,13 @@ def from_arrays(images: np.ndarray, labels: np.ndarray | None, where: object) ->
         raise ZooError(f"The labels of {where} must be names, or class indices from 0 to {MAX_CLASSES - 1}.")
     indices = labels.astype(np.int64)
     if (indices != labels).any():
-        raise ZooError(f"The labels of {where} have fractions. Give names or whole class indices.")
+        raise ZooError(f"The labels of {where} have fractions. Give whole class indices, or vectors as (N, K).")
     return Pictures(images, indices, tuple(map(str, range(indices.max() + 1))))
+
+
+def _with_vectors(images: np.ndarray, labels: np.ndarray, where: object) -> Pictures:
+    if labels.dtype.kind not in "biuf" or not np.isfinite(labels.astype(np.float32)).all():
+        raise ZooError(f"The label vectors of {where} must be finite numbers. Fill in or drop the missing ones.")
+    if np.isin(labels, (0, 1)).all() and (labels.sum(1) == 1).all():  # one-hot rows are classes
+        return Pictures(images, labels.argmax(1).astype(np.int64), tuple(map(str, range(labels.shape[1]))))
+    return Pictures(images, labels.astype(np.float32))

@@ -29,18 +29,28 @@ def is_clutter(name: str) -> bool:
     return name.startswith(".") or name.lower() in CLUTTER
 
 
-def read_folder(folder: Path, part: slice, size: Size | None, size_if_mixed: Size | None) -> Pictures:
-    """The readable pictures in sorted path order, at `size` or else at the one size that they all have."""
-    files = _picture_files(folder)[part]
+def read_files(path: Path, part: slice, size: Size | None, size_if_mixed: Size | None) -> Pictures:
+    """One picture, or a folder's readable ones in sorted path order, at `size` or else at their common size."""
+    folder, files = (path, _picture_files(path)[part]) if path.is_dir() else (path.parent, [path])
     size = size or _common_size(folder, files, size_if_mixed)
     check_volume(len(files) * size.width * size.height * 3, folder)
     decoded = _readable(folder, files, lambda path: decode(path, size))
-    return Pictures(_stacked(list(decoded.values())), *_classes(list(decoded)))
+    names = np.array([_printable(path.relative_to(folder).as_posix()) for path in decoded])
+    return Pictures(_stacked(list(decoded.values())), *_classes(list(decoded)), names=names)
+
+
+def picture_suffixes() -> set[str]:
+    return OTHER_PICTURE_SUFFIXES | {
+        suffix for suffix, kind in Image.registered_extensions().items() if kind in Image.OPEN
+    }
+
+
+def _printable(name: str) -> str:
+    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def _picture_files(folder: Path) -> list[Path]:
-    suffixes = {suffix for suffix, kind in Image.registered_extensions().items() if kind in Image.OPEN}
-    suffixes |= OTHER_PICTURE_SUFFIXES
+    suffixes = picture_suffixes()
     files: list[Path] = []
     for place, subfolders, names in os.walk(folder, followlinks=True):
         here = Path(place)
@@ -102,6 +112,6 @@ def _classes(files: list[Path]) -> tuple[np.ndarray | None, tuple[str, ...]]:
     top = Path(os.path.commonpath([path.parent for path in files]))
     if any(path.parent == top for path in files):
         return None, ()
-    subfolders = [os.fsencode(path.relative_to(top).parts[0]).decode(errors="backslashreplace") for path in files]
+    subfolders = [_printable(path.relative_to(top).parts[0]) for path in files]
     names, labels = np.unique(subfolders, return_inverse=True)
     return labels.astype(np.int64), tuple(names.tolist())

@@ -45,12 +45,24 @@ def save(batches: Iterable[np.ndarray], count: int, longest_side: int, out: str)
     elif suffix == ".npz":
         with storage.atomic(path) as partial, partial.open("wb") as file:
             np.savez(file, images=np.concatenate(list(batches)))
-    elif suffix not in GRID_SUFFIXES:
-        raise ZooError(f"Cannot write {out}. End it in {', '.join(GRID_SUFFIXES)} for a grid, .npz, or / for a folder.")
-    elif math.ceil(math.sqrt(count)) * (longest_side + GRID_GAP) > MAX_GRID_SIDE:
-        raise ZooError(f"A grid of {count} pictures is over {MAX_GRID_SIDE} pixels wide. Write a folder or an .npz.")
     else:
-        save_picture(grid(np.concatenate(list(batches))), path)
+        _check_grid(out, math.ceil(math.sqrt(count)) * (longest_side + GRID_GAP))
+        save_grid(np.concatenate(list(batches)), out)
+
+
+def save_grid(images: np.ndarray, out: str, columns: int | None = None) -> None:
+    sheet = grid(images, columns)
+    _check_grid(out, max(sheet.shape))
+    save_picture(sheet, Path(out).expanduser())
+
+
+def _check_grid(out: str, side: int) -> None:
+    if Path(out).suffix.lower() not in GRID_SUFFIXES:
+        raise ZooError(
+            f"Cannot write a grid as {out}. End it in {', '.join(GRID_SUFFIXES)}; see --help for other forms."
+        )
+    if side > MAX_GRID_SIDE:
+        raise ZooError(f"That grid is over {MAX_GRID_SIDE} pixels wide. Write a folder or an .npz, or lower -n.")
 
 
 def _save_folder(batches: Iterable[np.ndarray], count: int, folder: Path) -> None:

@@ -13,7 +13,7 @@ from zoo.pictures.arrays import find_idx, read_idx_folder, read_npz
 from zoo.pictures.builtin import DATA_SETS, read_builtin
 from zoo.pictures.collection import Pictures, check_volume
 from zoo.pictures.decoding import fitted
-from zoo.pictures.folders import read_folder
+from zoo.pictures.folders import picture_suffixes, read_files
 from zoo.spec import Size
 from zoo.storage import StrPath
 
@@ -64,7 +64,9 @@ class Source:
     def read(self, size: Size | None = None, size_if_mixed: Size | None = None) -> Pictures:
         """The pictures at `size`, or at their own size if they have one."""
         if self.is_picture_folder:
-            return read_folder(self._split_folder(), self.part, size, size_if_mixed)
+            return read_files(self._split_folder(), self.part, size, size_if_mixed)
+        if not self.builtin and self.path.is_file() and self.path.suffix.lower() in picture_suffixes():
+            return read_files(self.path, self.part, size, size_if_mixed)
         pictures = self._read_arrays()[self.part]
         if not len(pictures):
             raise ZooError(f"That slice of {self.name} holds no pictures. Choose one such as [:1000].")
@@ -76,7 +78,9 @@ class Source:
         if self.path.is_dir():
             return read_idx_folder(self.path, self.split or "train")
         if self.path.suffix.lower() != ".npz":
-            raise ZooError(f"Cannot read {self.name} as data. Give an .npz or a folder; unpack an archive first.")
+            raise ZooError(
+                f"Cannot read {self.name} as data. Give an .npz, a picture or a folder; unpack an archive first."
+            )
         if self.split == "test":
             raise ZooError(f"An .npz has no test split. Give the file alone, or a slice: {self.name}[:1000].")
         return read_npz(self.path)

@@ -17,6 +17,8 @@ from zoo.models.loading import read_generator
 from zoo.models.records import CONFIG, FINETUNE_WEIGHTS, RECIPE, WEIGHTS, required
 from zoo.models.weights import check_tensors, read_tensors
 from zoo.networks.generator import Generator
+from zoo.networks.labels import LabelEncoder
+from zoo.spec import Spec
 from zoo.storage import StrPath
 from zoo.training.recipe import Recipe, RunFields, read_recipe, resolve
 from zoo.training.release import Origin, finetuning_state
@@ -48,12 +50,12 @@ def finetune(
     _check_networks(resolve(inherited, {"data": resolved.run.data}), resolved, source, rest, folder)
 
     batches = data_of(resolved)
-    if resolved.method.conditional and batches.pictures.labels is None:
+    if resolved.method.takes_labels(resolved.settings) and batches.pictures.labels is None:
         say("The new pictures have no labels, so they become the model's one class.")
         one_class = np.zeros(len(batches.pictures), np.int64)
         batches.pictures = replace(batches.pictures, labels=one_class, classes=("picture",))
     method = new_method(resolved, batches.spec)
-    _transfer({f"generator.{name}": tensor for name, tensor in source.state_dict().items()} | rest, method)
+    _transfer({f"generator.{name}": tensor for name, tensor in source.state_dict().items()} | rest, source.spec, method)
     origin = Origin(catalogue.public_name(model), storage.sha256(folder / WEIGHTS))
     return fit(resolved, method, batches, out, origin)
 
@@ -67,7 +69,8 @@ def _check_networks(old: Recipe, new: Recipe, source: Generator, rest: Mapping[s
         return method.generator.state_dict() | finetuning_state(method)
 
     check_tensors(saved, networks(old), folder)
-    if new.method is not old.method or _shapes(networks(new)) != _shapes(saved):
+    same_method = new.method is old.method and new.method.takes_labels(new.settings) == source.spec.labelled
+    if not same_method or _shapes(networks(new)) != _shapes(saved):
         raise ZooError(
             f"Fine-tuning keeps the model's method ({old.run.method}) and networks, and these options would change "
             "them. Leave out the method, widths and sizes of layers, or start afresh with `zoo train`."
@@ -78,11 +81,14 @@ def _shapes(tensors: Mapping[str, Tensor]) -> dict[str, Any]:
     return {name: tensor.shape for name, tensor in tensors.items()}
 
 
-def _transfer(saved: Mapping[str, Tensor], method: Method) -> None:
+def _transfer(saved: Mapping[str, Tensor], saved_spec: Spec, method: Method) -> None:
     """Copy every layer that fits the new size, channels and classes, and say which do not."""
     shapes = _shapes(saved)
     slots = {name: tensor for name, tensor in method.state_dict().items() if not name.startswith("average.")}
     new_layers = {name.rpartition(".")[0] for name, slot in slots.items() if shapes.get(name) != slot.shape}
+    if saved_spec.vectors != method.spec.vectors:  # other vectors, even of the same length, mean other things
+        encoders = {name for name, layer in method.named_modules() if isinstance(layer, LabelEncoder)}
+        new_layers |= encoders & {name.rpartition(".")[0] for name in slots}
     kept = {name: saved[name] for name in slots if name.rpartition(".")[0] not in new_layers}
     method.load_state_dict(kept, strict=False)
     method.average.load_state_dict(method.generator.state_dict())

@@ -69,7 +69,7 @@ def fit(recipe: Recipe, method: Method, data: PictureData, out: StrPath, origin:
         *([scoring] if scoring else []),
         Release(folder.release, recipe, pictures, origin, scoring),
     ]
-    with _quiet_lightning(), _denormals_flushed():
+    with quiet_lightning(), _denormals_flushed():
         trainer = _trainer(run, folder, callbacks)
         with folder.claimed() if trainer.is_global_zero else nullcontext():
             resuming = folder.checkpoint.exists()
@@ -106,7 +106,7 @@ def _trainer(run: RunFields, folder: RunFolder, callbacks: list[Callback]) -> Tr
 
 
 @contextmanager
-def _quiet_lightning() -> Iterator[None]:
+def quiet_lightning() -> Iterator[None]:
     """Hide advice on Trainer options, which the caller of a run cannot set."""
     loggers = [logging.getLogger(f"lightning.{name}") for name in ("pytorch", "fabric")]
     levels = [logger.level for logger in loggers]

@@ -1,0 +1,113 @@
+"""Commands for what only some generators can do."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import interpolate
+
+import zoo
+from zoo import storage
+from zoo.console import progress, say
+from zoo.errors import ZooError
+from zoo.networks.devices import choose_devices, true_float32
+from zoo.pictures.collection import Pictures
+from zoo.pictures.saving import save_grid
+from zoo.pictures.sources import Source
+from zoo.pictures.tensors import to_floats, to_pixels
+from zoo.spec import Spec
+
+WHO_CAN = {
+    "classify": "acgan or infogan",
+    "sweep": "infogan",
+    "encode": "bigan",
+    "reconstruct": "bigan",
+    "levels": "lapgan",
+    "refine": "lapgan",
+}
+
+
+def _load(model: str, ability: str) -> Any:
+    generator = zoo.load(model, choose_devices(1)[0])
+    if not hasattr(generator, ability):
+        raise ZooError(f"{model} has no `{ability}`. Use a model trained with {WHO_CAN[ability]}.")
+    return generator
+
+
+def _read(data: str, spec: Spec) -> Pictures:
+    return Source.parse(data).read(spec.size).with_channels(spec.channels)
+
+
+def _floats(pictures: Pictures) -> Tensor:
+    return to_floats(torch.tensor(pictures.images).permute(0, 3, 1, 2))
+
+
+def _applied(function: Callable[[Tensor], Tensor], generator: Any, pictures: Pictures) -> Tensor:
+    results = []
+    with torch.no_grad(), true_float32(generator.device), progress("Reading", len(pictures)) as bar:
+        for start in range(0, len(pictures), generator.block):
+            results.append(function(_floats(pictures[start : start + generator.block])).cpu())
+            bar.update(len(results[-1]))
+    return torch.cat(results)
+
+
+def _save_rows(rows: list[Tensor], out: str) -> None:
+    """Each tensor is one row of the grid. Small pictures are enlarged with their pixels left plain to see."""
+    cells = torch.cat([interpolate(row.cpu(), rows[-1].shape[2:], mode="nearest-exact") for row in rows])
+    save_grid(to_pixels(cells), out, columns=len(rows[0]))
+    say(f"Wrote {out}")
+
+
+def classify(model: str, data: str, as_json: bool = False) -> None:
+    generator = _load(model, "classify")
+    pictures = _read(data, generator.spec)
+    probabilities, indices = _applied(generator.classify, generator, pictures).max(1)
+    names = range(len(pictures)) if pictures.names is None else pictures.names.tolist()
+    rows = [
+        {"picture": name, "class": generator.classes[index] if generator.classes else index, "probability": round(p, 4)}
+        for name, index, p in zip(names, indices.tolist(), probabilities.tolist(), strict=True)
+    ]
+    print(json.dumps(rows, indent=2) if as_json else "\n".join("\t".join(map(str, row.values())) for row in rows))
+
+
+def sweep(model: str, out: str, **options: int) -> None:
+    _save_rows(list(_load(model, "sweep").sweep(**options)), out)
+
+
+def encode(model: str, data: str, out: str) -> None:
+    if not out.lower().endswith(".npz"):
+        raise ZooError(f"Cannot write {out}. End it in .npz.")
+    generator = _load(model, "encode")
+    pictures = _read(data, generator.spec)
+    arrays: dict[str, Any] = {
+        "z": _applied(generator.encode, generator, pictures).numpy(),
+        "features": _applied(generator.features, generator, pictures).numpy(),
+        "labels": pictures.labels,
+        "names": pictures.names,
+    }
+    with storage.atomic(Path(out).expanduser()) as partial, partial.open("wb") as file:
+        np.savez(file, **{name: array for name, array in arrays.items() if array is not None})
+    say(f"Wrote {out}")
+
+
+def reconstruct(model: str, data: str, out: str, n: int = 16) -> None:
+    generator = _load(model, "reconstruct")
+    pictures = _read(data, generator.spec).spread(n)
+    _save_rows([_floats(pictures), _applied(generator.reconstruct, generator, pictures)], out)
+
+
+def levels(model: str, out: str, **options: int) -> None:
+    _save_rows(_load(model, "levels").levels(**options), out)
+
+
+def refine(model: str, data: str, out: str, n: int = 16, seed: int = 0) -> None:
+    generator = _load(model, "refine")
+    coarsest, *finer, _ = generator.specs
+    own = Source.parse(data).read(size_if_mixed=coarsest.size).size
+    start = next((spec for spec in reversed(finer) if spec.width <= own.width and spec.height <= own.height), coarsest)
+    small = _floats(_read(data, start).spread(n))
+    _save_rows([small, generator.refine(small, seed)], out)

@@ -1,0 +1,76 @@
+"""The Laplacian pyramid GAN."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from zoo.methods.adversarial import Round
+from zoo.methods.base import Batch, Phase
+from zoo.methods.nsgan import NSGAN
+from zoo.networks.conv import ConvDiscriminator
+from zoo.networks.pyramid import PyramidGenerator, decompose, enlarged
+
+
+@dataclass
+class LevelRound(Round):
+    """The game of one level: `real` is h_k, and both players are given the real picture of the level below."""
+
+    level: int
+    coarse: Tensor | None
+
+    @cached_property
+    def fake(self) -> Tensor:
+        stage = self.method.generator.stages[self.level]
+        return stage(torch.randn(len(self.real), stage.z_dim, device=self.real.device), self.coarse)
+
+    def logits(self, pictures: Tensor) -> Tensor:
+        if self.coarse is not None:
+            pictures = torch.cat([pictures, enlarged(self.coarse, self.method.generator.specs[self.level])], 1)
+        return self.method.discriminator[self.level](pictures).float()
+
+
+class PyramidRound(Batch):
+    @cached_property
+    def levels(self) -> list[LevelRound]:
+        pyramid = decompose(self.real, self.method.generator.specs)
+        return [LevelRound(self.method, detail, None, k, coarse) for k, (detail, coarse) in enumerate(pyramid)]
+
+    def end_turn(self) -> None:
+        for level in vars(self).get("levels", []):
+            level.end_turn()
+
+
+class LAPGAN(NSGAN):
+    """An independent conditional GAN per level makes h_k = I_k - u(I_{k+1}). The coarsest has noise alone.
+
+    Departures from the paper: those of the non-saturating GAN; and G_k reads I_{k+1} at its own size, which tells it
+    as much as u(I_{k+1}) for a quarter of the work.
+    """
+
+    name = "lapgan"
+    paper = "Denton et al. 2015, Deep Generative Image Models using a Laplacian Pyramid, arXiv:1506.05751"
+    batch_type = PyramidRound
+    generator: PyramidGenerator
+
+    class Settings(NSGAN.Settings):
+        levels: int = Field(3, ge=2, description="levels of the pyramid, each twice the size of the last")
+
+    def build_generator(self) -> PyramidGenerator:
+        return PyramidGenerator(self.spec, **self.generator_arguments, levels=self.settings.levels)
+
+    def build_discriminator(self) -> nn.Module:
+        coarsest, *finer = self.generator.specs
+        seen = [coarsest, *(spec.model_copy(update={"channels": 2 * spec.channels}) for spec in finer)]
+        return nn.ModuleList(ConvDiscriminator(spec, self.settings.d_width) for spec in seen)
+
+    def build_phases(self) -> list[Phase]:
+        """Levels share no weights, so the sum of their losses trains each on its own."""
+
+        def summed(loss: Callable[[Round], Tensor]) -> Callable[[PyramidRound], Tensor]:
+            return lambda pyramid: torch.stack([loss(level) for level in pyramid.levels]).sum()
+
+        return [replace(phase, loss=summed(phase.loss)) for phase in super().build_phases()]
