@@ -33,8 +33,12 @@ def _parser() -> argparse.ArgumentParser:
     sample.add_argument("model", help=MODEL)
     sample.add_argument("-n", type=int, help="how many (default: 64)")
     sample.add_argument("--seed", type=int, help="default: 0")
-    sample.add_argument("--label", help="a class name or index")
+    sample.add_argument("--label", help="a class name or index; or a vector, as --label=-1,0.5")
     sample.add_argument("--truncation", type=float, help="below 1, more typical and less varied pictures")
+    sample.add_argument("--category", type=int, help="infogan: the categorical code")
+    sample.add_argument(
+        "--codes", type=lambda text: text.split(","), help="infogan: continuous codes, as --codes=-1,0.5"
+    )
     sample.add_argument("--out", required=True, help="grid.png, folder/ or samples.npz")
 
     train = command("train", "train a recipe; the same command resumes it", OTHER_FIELDS)
@@ -72,7 +76,35 @@ def _parser() -> argparse.ArgumentParser:
     push.add_argument("--public", action="store_true", help="let everyone see it (default: private)")
     push.add_argument("--replace-card", action="store_true", help="overwrite a card that was edited on the Hub")
 
-    for printing in (listing, evaluate, leaderboard):
+    classify = command("classify", "acgan, infogan: print the class of each picture")
+    sweep = command("sweep", "infogan: a row per category, along which one continuous code runs")
+    encode = command("encode", "bigan: write the z and the features of pictures")
+    reconstruct = command("reconstruct", "bigan: pictures above what the model draws from their z")
+    levels = command("levels", "lapgan: samples as each level leaves them")
+    refine = command("refine", "lapgan: small pictures above what the model makes of them")
+    for tool in (classify, sweep, encode, reconstruct, levels, refine):
+        tool.add_argument("model", help=MODEL)
+    for tool in (classify, encode, reconstruct, refine):
+        tool.add_argument("--data", required=True, help=f"a picture; or {DATA}")
+    for tool in (reconstruct, levels, refine):
+        tool.add_argument("-n", type=int, help="how many pictures to show")
+    for tool in (sweep, levels, refine):
+        tool.add_argument("--seed", type=int, help="default: 0")
+    for tool in (sweep, reconstruct, levels, refine):
+        tool.add_argument("--out", required=True, help="grid.png")
+    sweep.add_argument("--code", type=int, help="which continuous code (default: 0)")
+    sweep.add_argument("--steps", type=int, help="pictures in a row (default: 9)")
+    encode.add_argument("--out", required=True, help="codes.npz")
+
+    lab = command("lab", "run an experiment on the theory of GANs, and plot it")
+    lab.add_argument(
+        "name", help="optimal-discriminator, oscillation, vanishing-gradient, parallel-lines, clipping or mode-collapse"
+    )
+    lab.add_argument("--methods", help="mode-collapse: those to compare (default: gan,nsgan,wgan,wgan-gp)")
+    lab.add_argument("--seed", type=int, help="default: 0")
+    lab.add_argument("--out", help="the plot (default: NAME.png)")
+
+    for printing in (lab, classify, listing, evaluate, leaderboard):
         printing.add_argument("--json", dest="as_json", action="store_true", help="print one JSON value")
     return parser
 

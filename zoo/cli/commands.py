@@ -1,5 +1,6 @@
 """What each command calls and prints. Each imports only the libraries that it needs."""
 
+import importlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -39,13 +40,15 @@ def list_models(as_json: bool = False) -> None:
     print(json.dumps(rows, indent=2) if as_json else _table(rows))
 
 
-def sample(model: str, out: str, n: int = 64, seed: int = 0, label: str | None = None, truncation: float = 1) -> None:
+def sample(
+    model: str, out: str, n: int = 64, seed: int = 0, label: str | None = None, truncation: float = 1, **options: Any
+) -> None:
     from zoo.networks.devices import choose_devices
     from zoo.pictures.saving import save
     from zoo.pictures.tensors import to_pixels
 
     generator = zoo.load(model, choose_devices(1)[0])
-    batches = generator.stream(n, seed, label, truncation)
+    batches = generator.stream(n, seed, label, truncation, **options)
     with progress("Sampling", n) as bar:
 
         def pixels(batch: Any) -> Any:
@@ -71,6 +74,18 @@ def print_leaderboard(as_json: bool = False) -> None:
     print(json.dumps(boards, indent=2) if as_json else "\n\n".join(tables))
 
 
+def lab(name: str, out: str | None = None, as_json: bool = False, **options: Any) -> None:
+    from zoo.lab import run
+
+    rows = [finding._asdict() for finding in run(name, out or f"{name}.png", **options)]
+    print(json.dumps(rows, indent=2) if as_json else _table(rows))
+    say(f"Wrote {out or f'{name}.png'}")
+
+
+def _reading(name: str) -> Callable[..., object]:
+    return lambda **options: getattr(importlib.import_module("zoo.cli.reading"), name)(**options)
+
+
 COMMANDS: dict[str, Callable[..., object]] = {
     "list": list_models,
     "sample": sample,
@@ -78,5 +93,7 @@ COMMANDS: dict[str, Callable[..., object]] = {
     "finetune": lambda **options: zoo.finetune(**options),
     "evaluate": evaluate,
     "leaderboard": print_leaderboard,
+    "lab": lab,
     "push": lambda **options: print(zoo.push(**options)),
+    **{name: _reading(name) for name in ("classify", "sweep", "encode", "reconstruct", "levels", "refine")},
 }
