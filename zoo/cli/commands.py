@@ -77,9 +77,10 @@ def print_leaderboard(as_json: bool = False) -> None:
 def lab(name: str, out: str | None = None, as_json: bool = False, **options: Any) -> None:
     from zoo.lab import run
 
-    rows = [finding._asdict() for finding in run(name, out or f"{name}.png", **options)]
+    out = out or f"{name}.png"
+    rows = [finding._asdict() for finding in run(name, out, **options)]
     print(json.dumps(rows, indent=2) if as_json else _table(rows))
-    say(f"Wrote {out or f'{name}.png'}")
+    say(f"Wrote {out}")
 
 
 def _reading(name: str) -> Callable[..., object]:

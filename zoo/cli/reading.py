@@ -5,16 +5,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
 import zoo
-from zoo import storage
 from zoo.console import progress, say
 from zoo.errors import ZooError
 from zoo.networks.devices import choose_devices, true_float32
+from zoo.pictures.arrays import write_npz
 from zoo.pictures.collection import Pictures
 from zoo.pictures.saving import save_grid
 from zoo.pictures.sources import Source
@@ -89,8 +88,7 @@ def encode(model: str, data: str, out: str) -> None:
         "labels": pictures.labels,
         "names": pictures.names,
     }
-    with storage.atomic(Path(out).expanduser()) as partial, partial.open("wb") as file:
-        np.savez(file, **{name: array for name, array in arrays.items() if array is not None})
+    write_npz(Path(out).expanduser(), **{name: array for name, array in arrays.items() if array is not None})
     say(f"Wrote {out}")
 
 

@@ -80,14 +80,14 @@ class Method(LightningModule):
         super().__init__()
         spec = validated(Spec, spec, "the spec")  # `load_from_checkpoint` gives it as a plain mapping
         self.settings = validated(self.Settings, settings, f"the settings of {self.name}")
-        self.conditional = self.takes_labels(self.settings)
-        if self.conditional and not spec.labelled:
+        conditional = self.takes_labels(self.settings)
+        if conditional and not spec.labelled:
             raise ZooError(
                 f"{self.name} needs labels, and this data has none. Put every picture in a subfolder per class, "
                 "add `labels` to the .npz, or choose an unconditional method."
             )
         self.automatic_optimization = False
-        self.spec = spec if self.conditional else spec.unlabelled()
+        self.spec = spec if conditional else spec.unlabelled()
         self.clock = Clock()
         self.noise_seed = torch.initial_seed()
         self.losses: dict[str, Tensor] = {}
@@ -152,14 +152,14 @@ class Method(LightningModule):
         real, *rest = [batch] if isinstance(batch, Tensor) else batch
         if real.shape[1:] != self.spec.shape:
             raise ZooError(f"Batches must be (N, C, H, W) with (C, H, W) = {self.spec.shape}, not {tuple(real.shape)}.")
-        if self.conditional and not rest:
+        if self.spec.labelled and not rest:
             raise ZooError(f"{self.name} needs batches of (pictures, labels). Return both from the data set.")
         real = to_floats(real) if real.dtype == torch.uint8 else real.float()
         if self.clock.steps < STEPS_WITH_RANGE_CHECKS:
             check_range(real)
             if real.min() == 0:  # black in [0, 1], and no 8-bit level in [-1, 1]
                 raise ZooError("These batches seem to span [0, 1]. Give them within [-1, 1], or as uint8.")
-        if not self.conditional:
+        if not self.spec.labelled:
             return real, None
         return real, rest[0].float() if self.spec.vectors else rest[0].long()
 

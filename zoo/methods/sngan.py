@@ -44,7 +44,7 @@ class SNGAN(GAN):
         return settings.conditional
 
     def build_discriminator(self) -> nn.Module:
-        kind = ProjectionDiscriminator if self.conditional else ConvDiscriminator
+        kind = ProjectionDiscriminator if self.spec.labelled else ConvDiscriminator
         return spectrally_normalised(kind(self.spec, self.settings.d_width))
 
     def build_phases(self) -> list[Phase]:

@@ -12,7 +12,7 @@ from zoo.models.records import CONFIG, METRICS, WEIGHTS
 from zoo.storage import RUN_MARKER, StrPath
 
 RUN_RELEASE, RUN_LATEST = "release", "latest"
-HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?:@(?P<revision>\S+))?", re.ASCII)
+HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(?:@\S+)?", re.ASCII)
 FILE_SUFFIXES = (".ckpt", ".npz", ".pkl", ".png", ".pt", ".pth", ".safetensors", ".zip")
 
 

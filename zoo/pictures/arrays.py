@@ -7,9 +7,11 @@ import struct
 import zipfile
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from zoo import storage
 from zoo.errors import ZooError
 from zoo.pictures.collection import Pictures, check_volume, from_arrays
 
@@ -28,6 +30,12 @@ def read_npz(path: Path) -> Pictures:
             return from_arrays(arrays["images"], arrays.get("labels"), path)
     except DAMAGE as error:
         raise ZooError(f"{path} is not a whole .npz of plain arrays ({error}). Save or copy it again.") from error
+
+
+def write_npz(path: Path, **arrays: Any) -> None:
+    # Given a name instead of a file, NumPy would add .npz to one that ends in .NPZ.
+    with storage.atomic(path) as partial, partial.open("wb") as file:
+        np.savez(file, **arrays)
 
 
 def find_idx(folder: Path, split: str, kind: str = "images") -> Path | None:

@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from zoo import storage
 from zoo.errors import ZooError
-from zoo.pictures.arrays import find_idx, read_idx_folder, read_npz
+from zoo.pictures.arrays import find_idx, read_idx_folder, read_npz, write_npz
 from zoo.pictures.collection import Pictures
 
 CIFAR_ARCHIVE_SHA256 = "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd"
@@ -34,8 +34,7 @@ def _cifar_split(url: str, folder: Path, split: str) -> Pictures:
         for name, members in CIFAR_BATCHES.items():
             records = np.frombuffer(b"".join(batches[member] for member in members), np.uint8).reshape(-1, 3073)
             images = np.ascontiguousarray(records[:, 1:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1))
-            with storage.atomic(folder / f"{name}.npz") as partial:
-                np.savez(partial, images=images, labels=records[:, 0])
+            write_npz(folder / f"{name}.npz", images=images, labels=records[:, 0])
         packed.unlink()
     return read_npz(folder / f"{split}.npz")
 

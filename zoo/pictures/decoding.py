@@ -15,6 +15,10 @@ UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBom
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
+def as_image(pixels: np.ndarray) -> Image.Image:
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+
+
 def fitted(image: Image.Image, size: Size) -> Image.Image:
     """Scale to cover `size`, then crop at the centre."""
     return image if image.size == size else ImageOps.fit(image, size, Image.Resampling.LANCZOS)

@@ -29,6 +29,11 @@ def is_clutter(name: str) -> bool:
     return name.startswith(".") or name.lower() in CLUTTER
 
 
+def is_vacant(path: Path) -> bool:
+    """Nothing is there, or a folder of nothing but clutter."""
+    return not path.exists() or all(is_clutter(entry.name) for entry in path.iterdir())
+
+
 def read_files(path: Path, part: slice, size: Size | None, size_if_mixed: Size | None) -> Pictures:
     """One picture, or a folder's readable ones in sorted path order, at `size` or else at their common size."""
     folder, files = (path, _picture_files(path)[part]) if path.is_dir() else (path.parent, [path])

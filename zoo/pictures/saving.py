@@ -5,19 +5,16 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from zoo import storage
 from zoo.errors import ZooError
-from zoo.pictures.folders import is_clutter
+from zoo.pictures.arrays import write_npz
+from zoo.pictures.decoding import as_image
+from zoo.pictures.folders import is_vacant
 
 GRID_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 GRID_GAP, GRID_BACKGROUND = 2, 255
 MAX_GRID_SIDE = 16_000
-
-
-def _image(pixels: np.ndarray) -> Image.Image:
-    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
 def grid(images: np.ndarray, columns: int | None = None) -> np.ndarray:
@@ -33,7 +30,7 @@ def grid(images: np.ndarray, columns: int | None = None) -> np.ndarray:
 
 def save_picture(pixels: np.ndarray, path: Path) -> None:
     with storage.atomic(path) as partial:
-        _image(pixels).save(partial)
+        as_image(pixels).save(partial)
 
 
 def save(batches: Iterable[np.ndarray], count: int, longest_side: int, out: str) -> None:
@@ -43,8 +40,7 @@ def save(batches: Iterable[np.ndarray], count: int, longest_side: int, out: str)
     if out.endswith(("/", "\\")) or path.is_dir() or not suffix:
         _save_folder(batches, count, path)
     elif suffix == ".npz":
-        with storage.atomic(path) as partial, partial.open("wb") as file:
-            np.savez(file, images=np.concatenate(list(batches)))
+        write_npz(path, images=np.concatenate(list(batches)))
     else:
         _check_grid(out, math.ceil(math.sqrt(count)) * (longest_side + GRID_GAP))
         save_grid(np.concatenate(list(batches)), out)
@@ -67,9 +63,9 @@ def _check_grid(out: str, side: int) -> None:
 
 def _save_folder(batches: Iterable[np.ndarray], count: int, folder: Path) -> None:
     # Old pictures would be overwritten or, worse, scored together with the new ones.
-    if folder.exists() and not all(is_clutter(path.name) for path in folder.iterdir()):
+    if not is_vacant(folder):
         raise ZooError(f"{folder} is not empty. Name a new folder, or empty this one.")
     folder.mkdir(parents=True, exist_ok=True)
     digits = max(6, len(str(count - 1)))
     for index, pixels in enumerate(pixels for batch in batches for pixels in batch):
-        _image(pixels).save(folder / f"{index:0{digits}}.png")
+        as_image(pixels).save(folder / f"{index:0{digits}}.png")

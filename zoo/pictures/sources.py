@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from zoo.errors import ZooError, unknown
 from zoo.pictures.arrays import find_idx, read_idx_folder, read_npz
 from zoo.pictures.builtin import DATA_SETS, read_builtin
 from zoo.pictures.collection import Pictures, check_volume
-from zoo.pictures.decoding import fitted
+from zoo.pictures.decoding import as_image, fitted
 from zoo.pictures.folders import picture_suffixes, read_files
 from zoo.spec import Size
 from zoo.storage import StrPath
@@ -103,5 +102,5 @@ def resized(pictures: Pictures, size: Size | None) -> Pictures:
     check_volume(len(pictures) * size.width * size.height * channels, f"The data at {size}")
     images = np.empty((len(pictures), size.height, size.width, channels), np.uint8)
     for scaled, image in zip(images, pictures.images, strict=True):
-        scaled[:] = np.atleast_3d(np.asarray(fitted(Image.fromarray(image[..., 0] if channels == 1 else image), size)))
+        scaled[:] = np.atleast_3d(np.asarray(fitted(as_image(image), size)))
     return replace(pictures, images=images)

@@ -98,14 +98,11 @@ def resolve(*layers: Mapping[str, Any]) -> Recipe:
     if "method" not in values:
         raise ZooError(f"The recipe names no method. Add a line such as `method: {methods.names()[0]}`.")
     method = methods.get(str(values["method"]))
-    known = [*RunFields.model_fields, *method.Settings.model_fields]
+    known = RunFields.model_fields | method.Settings.model_fields
     for key, value in values.items():
         if key not in known:
             raise unknown(f"recipe key for {method.name}:", key, known)
-        if (
-            isinstance(value, bool)
-            and (RunFields.model_fields | method.Settings.model_fields)[key].annotation is not bool
-        ):
+        if isinstance(value, bool) and known[key].annotation is not bool:
             raise ZooError(f"In the recipe, {key} cannot be yes or no. Give it a value, or leave it out.")
     if "data" not in values:
         raise ZooError("The recipe names no data. Add --data, for example --data fashion or --data pictures/.")

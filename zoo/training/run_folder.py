@@ -11,7 +11,7 @@ from zoo import storage
 from zoo.errors import ZooError
 from zoo.models.catalogue import RUN_LATEST, RUN_RELEASE
 from zoo.models.records import RECIPE, check_version
-from zoo.pictures.folders import is_clutter
+from zoo.pictures.folders import is_vacant
 from zoo.storage import RUN_MARKER, StrPath
 from zoo.training.recipe import Recipe
 from zoo.validation import read_json, to_yaml
@@ -38,7 +38,7 @@ class RunFolder:
         """Refuse a folder that holds anything but this run."""
         marker = self.path / RUN_MARKER
         if not marker.exists():
-            if self.path.exists() and (self.path.is_file() or not all(is_clutter(p.name) for p in self.path.iterdir())):
+            if self.path.is_file() or not is_vacant(self.path):
                 raise ZooError(f"{self.path} exists and is not a run folder. Give --out a new or empty folder.")
             return
         stored = read_json(marker)
