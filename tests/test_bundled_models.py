@@ -3,17 +3,13 @@
 import json
 
 import pytest
-import torch
 from support import ROOT
 from torch import nn
 
 import zoo
 from zoo.models import card
 from zoo.models.catalogue import bundled_models
-from zoo.models.records import RELEASE_FILES, read_metrics
-from zoo.pictures.builtin import DATA_SETS
-from zoo.pictures.sources import Source
-from zoo.pictures.tensors import to_floats
+from zoo.models.records import ILLUSTRATION, RELEASE_FILES, read_metrics
 from zoo.training.recipe import read_recipe, resolve
 
 REFERENCES = ROOT / "tests/reference_outputs.json"
@@ -33,7 +29,8 @@ def test_it_draws_what_it_drew_when_it_was_released(name):
 @every_model
 def test_its_folder_is_whole_and_agrees_with_its_recipe(name, tmp_path):
     folder = bundled_models()[name]
-    assert {path.name for path in folder.iterdir()} == set(RELEASE_FILES)
+    absent = set() if read_metrics(folder).illustration else {ILLUSTRATION}
+    assert {path.name for path in folder.iterdir()} == set(RELEASE_FILES) - absent
     assert resolve(read_recipe(folder / "recipe.yaml")) == resolve(read_recipe(name))
     for record in ("config.json", "metrics.json"):
         (tmp_path / record).write_bytes((folder / record).read_bytes())
@@ -63,24 +60,14 @@ def test_its_shipped_weights_give_its_committed_quick_score(name, fetched):
 
 
 @pytest.mark.slow
-def test_a_classifier_of_real_clothes_finds_the_class_that_cgan_was_asked_for(fashion):
-    torch.manual_seed(0)
-    classifier = nn.Sequential(
-        *(nn.Conv2d(1, 16, 4, 2, 1), nn.ReLU(), nn.Conv2d(16, 32, 4, 2, 1), nn.ReLU()),
-        *(nn.Flatten(), nn.Linear(32 * 7 * 7, 128), nn.ReLU(), nn.Linear(128, 10)),
-    )
-    optimiser, batches = torch.optim.Adam(classifier.parameters(), 2e-3), zoo.data.Batches(fashion, 128, seed=0)
-    for _ in range(3):
-        for pictures, labels in batches:
-            optimiser.zero_grad()
-            nn.functional.cross_entropy(classifier(pictures), labels).backward()
-            optimiser.step()
-    generator, asked, real = zoo.load("cgan.fashion"), torch.arange(2000) % 10, Source.parse("fashion:test").read()
-    agreement = (classifier(generator.sample(2000, labels=asked)).argmax(1) == asked).float().mean()
-    guesses = classifier(to_floats(torch.tensor(real.images).permute(0, 3, 1, 2))).argmax(1)
-    print(f"agreement {agreement:.1%}; accuracy on real pictures {(guesses.numpy() == real.labels).mean():.1%}")
-    assert generator.spec.classes == DATA_SETS["fashion"].classes
-    assert agreement > 0.85
+@pytest.mark.parametrize("name", [name for name, folder in bundled_models().items() if read_metrics(folder).figures])
+def test_its_shipped_weights_give_its_committed_figures(name, fetched):
+    metrics = read_metrics(bundled_models()[name])
+    held_out = metrics.scores[0].protocol.reference
+    measured = {figure["name"]: figure["value"] for figure in fetched(zoo.probe, name, held_out, metrics.training.data)}
+    for figure in metrics.figures:
+        # A classifier that is trained anew differs a little between processors.
+        assert measured[figure.name] == pytest.approx(figure.value, abs=0.015 if "agreement" in figure.name else 1e-3)
 
 
 if __name__ == "__main__":

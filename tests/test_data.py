@@ -15,8 +15,10 @@ from support import bar_pictures
 import zoo
 from zoo import storage
 from zoo.data import Batches, PictureData
+from zoo.networks.labels import random_vectors
+from zoo.networks.noise import Noise
 from zoo.pictures import builtin
-from zoo.pictures.collection import Pictures
+from zoo.pictures.collection import Pictures, from_arrays
 from zoo.pictures.sources import Source
 
 IMAGES, LABELS = bar_pictures(12)
@@ -226,5 +228,14 @@ def test_label_rows_are_classes_if_one_hot_and_else_vectors(tmp_path):
         np.savez(tmp_path / name, images=IMAGES, labels=labels)
     assert np.array_equal(read(tmp_path / "hot.npz").labels, LABELS)
     flags, ages = (read(tmp_path / f"{name}.npz").spec.vectors for name in ("flags", "ages"))
-    assert (flags.mean, flags.binary) == (pytest.approx((1 / 3, 1 / 3)), True)
-    assert (ages.mean, ages.binary) == ((0.5,), False)
+    assert (flags.mean, flags.levels) == (pytest.approx((1 / 3, 1 / 3)), ((0, 1), (0, 1)))
+    assert (ages.mean, ages.levels) == ((0.5,), (None,))
+
+
+def test_default_label_vectors_keep_to_the_two_values_of_an_attribute():
+    random = np.random.default_rng(0)
+    labels = np.stack([random.choice([-1, 1], 300, p=[0.8, 0.2]), random.normal(5, 2, 300)], 1)
+    spec = from_arrays(np.zeros((300, 8, 8), np.uint8), labels, "the test").spec
+    attribute, measure = random_vectors(spec.vectors, Noise(0, 0, 5000, "cpu")).T
+    assert attribute.unique().tolist() == [-1, 1]
+    assert (attribute.mean(), measure.mean(), measure.std()) == pytest.approx((-0.6, 5, 2), abs=0.2)

@@ -1,9 +1,10 @@
 import json
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from support import released_tensors, write_npz
+from support import TINY, bar_pictures, released_tensors, write_npz
 
 import zoo
 from zoo.validation import read_yaml
@@ -60,3 +61,20 @@ def test_a_run_does_not_continue_from_another_source(finished_run, bars, tmp_pat
     first = zoo.finetune(finished_run, bars, out=tmp_path / "run", kimg=0.016)
     with pytest.raises(zoo.ZooError, match="the model that it starts from differs"):
         zoo.finetune(first, bars, out=tmp_path / "run", kimg=0.016)
+
+
+def test_codes_keep_their_meaning_even_where_the_shapes_would_fit(bars, tmp_path):
+    source = zoo.train("infogan", bars, out=tmp_path / "source", **BARELY, **TINY)
+    with pytest.raises(zoo.ZooError, match="keeps the model's"):
+        zoo.finetune(source, bars, out=tmp_path / "run", categories=9, continuous=3, **BARELY)
+
+
+def test_other_label_vectors_renew_every_layer_that_reads_them(tmp_path):
+    for name, scale in (("old", 1), ("new", 9)):
+        np.savez(tmp_path / name, images=bar_pictures(30)[0], labels=scale * np.arange(60.0).reshape(30, 2))
+    source = zoo.train("sngan", tmp_path / "old.npz", out=tmp_path / "a", conditional=True, **BARELY, **TINY)
+    tuned = zoo.finetune(source, tmp_path / "new.npz", out=tmp_path / "b", seed=1, **BARELY)
+    old, new = released_tensors(source.parent), released_tensors(tuned.parent)
+    readers = [name for name in old if "encode_label" in name]
+    assert len(readers) == 7
+    assert [name for name in readers if torch.allclose(old[name], new[name], atol=1e-3)] == []

@@ -72,7 +72,8 @@ def test_coverage_sees_collapse_and_blur():
 
 @pytest.mark.slow
 def test_mode_collapse(tmp_path):
-    ring_modes, ring_share, *_ = findings("mode-collapse", tmp_path, methods="wgan-gp")
+    ring_modes, ring_share, collapsed, *_ = findings("mode-collapse", tmp_path, methods=["wgan-gp", "nsgan"])
+    assert collapsed.measured < ring_modes.measured - 1
     assert ring_modes.measured > 6
     assert ring_share.measured > 0.3
 

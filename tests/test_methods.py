@@ -146,6 +146,13 @@ def test_wgan_stays_in_its_box_and_tracks_a_known_distance_up_to_scale():
     assert 0 < max(scales) < 1.3 * min(scales)
 
 
+@pytest.mark.parametrize("kind", [WGAN, WGANGP, SNGAN])
+def test_a_generator_climbs_its_critics_slope(kind):
+    method, fake, slope = kind(SPEC), torch.zeros(1, 1, 8, 8, requires_grad=True), torch.randn(64)
+    (gradient,) = torch.autograd.grad(method.generator_loss(game_of(method, LinearCritic(slope), fake, fake)), fake)
+    torch.testing.assert_close(gradient.flatten(), -slope)
+
+
 def test_sngan_hinge_ignores_what_is_past_the_margin():
     method, pictures = SNGAN(SPEC), torch.tensor([3.0, 0.25]).view(2, 1, 1, 1).expand(2, 1, 8, 8)
     game = game_of(method, LinearCritic(torch.ones(64) / 64), pictures.clone(), -2 * pictures)
@@ -173,8 +180,36 @@ def test_acgan_draws_the_asked_class_and_classifies_unseen_pictures():
     assert torch.equal(method.averaged().classify(pictures).argmax(1), labels)
 
 
+def blind(method, labels=None):
+    """A round in which D and Q give zeros, whatever they see."""
+    for weight in (*method.discriminator.parameters(), *method.generator.reader.head.parameters()):
+        nn.init.zeros_(weight)
+    return method.batch_type(method, torch.randn(4000, *SPEC.shape), labels)
+
+
+def test_acgan_scores_the_classes_of_real_and_fake_pictures():
+    method = ACGAN(SPEC.model_copy(update={"classes": tuple("abc")}), **SMALL_NETWORKS, class_weight=0.5)
+    game = blind(method, torch.arange(4000) % 3)
+    assert method.discriminator_loss(game).item() == pytest.approx(math.log(4) + math.log(3))
+    assert method.generator_loss(game).item() == pytest.approx(math.log(2) + math.log(3) / 2)
+
+
+def test_infogan_pays_for_continuous_codes_that_it_cannot_read():
+    torch.manual_seed(0)
+    method = InfoGAN(SPEC, **SMALL_NETWORKS, continuous=2, continuous_weight=0.6)
+    # A uniform code has a variance of 1/3, and a blind Q knows nothing of the category.
+    assert method.information(blind(method)).item() == pytest.approx(-0.6 * 2 / 3 / 2, rel=0.05)
+
+
+def test_a_method_that_takes_labels_gets_networks_that_read_them():
+    class Conditional(NSGAN):
+        takes_labels = classmethod(lambda cls, settings: True)
+
+    assert share_in_the_asked_class(trained_on_bars(Conditional)) > 0.95
+
+
 def test_infogan_bound_nears_the_entropy_and_its_code_clusters_without_labels():
-    method = trained_on_bars(InfoGAN, categories=3, continuous=1, continuous_weight=0, z_dim=16)
+    method = trained_on_bars(InfoGAN, categories=3, continuous=1, continuous_weight=0, jitter=0.05, z_dim=16)
     pictures, labels = unseen_bars()
     assert method.spec.classes == ()
     assert 0.9 * math.log(3) < method.information(method.batch_type(method, pictures, None)) <= math.log(3) + 1e-6
@@ -207,6 +242,13 @@ def test_lapgan_levels_share_no_gradient():
         reached = {name for name, weight in method.named_parameters() if weight.grad is not None}
         own = (f"generator.stages.{k}.", f"discriminator.{k}.")
         assert reached == {name for name, _ in method.named_parameters() if name.startswith(own)}
+
+
+def test_lapgan_judges_detail_beside_the_picture_that_it_is_for():
+    method = LAPGAN(zoo.Spec(channels=1, height=16, width=16), **SMALL_NETWORKS)
+    level = method.batch_type(method, torch.randn(4, 1, 16, 16), None).levels[-1]
+    logits, level.coarse = level.logits(level.real), level.coarse.flip(0)
+    assert not torch.allclose(level.logits(level.real), logits)
 
 
 def test_lapgan_sharpens_a_given_small_picture():

@@ -6,7 +6,7 @@ import pytest
 import torch
 from huggingface_hub import ModelCard
 from safetensors.torch import load_file, save_file
-from support import assert_same_tensors
+from support import TINY, assert_same_tensors
 
 import zoo
 from zoo.models import card
@@ -118,3 +118,11 @@ def test_saving_a_score_updates_a_generated_card_and_keeps_an_edited_one(model, 
     assert (model / "README.md").read_text() == edited
     (score,) = json.loads((model / "metrics.json").read_text())["scores"]
     assert list(score["values"]) == ["fid", "kid"]
+
+
+def test_half_weights_take_half_the_room_and_draw_nearly_the_same(finished_run, bars, tmp_path):
+    full = finished_run / "release"
+    half = zoo.train("cgan", bars, out=tmp_path / "half", kimg=0.16, half_weights=True, **TINY)
+    assert (half / "model.safetensors").stat().st_size < 0.6 * (full / "model.safetensors").stat().st_size
+    assert 0 < (zoo.load(half).sample(8) - zoo.load(full).sample(8)).abs().max() < 0.01
+    assert zoo.load(zoo.finetune(half, bars, out=tmp_path / "tuned", kimg=0.008)).sample(1).isfinite().all()

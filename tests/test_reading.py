@@ -77,7 +77,7 @@ def test_encode_and_reconstruct(models, bars, tmp_path, drawn):
 
 def test_levels_end_in_the_samples_and_refining_continues_from_any(models, drawn, tmp_path):
     generator = zoo.load(models["lapgan"])
-    levels = generator.levels(3, seed=5)
+    levels = generator.train().levels(3, seed=5)
     assert [level.shape[2] for level in levels] == [4, 8, 16]
     torch.testing.assert_close(levels[-1], generator.sample(3, seed=5))
     torch.testing.assert_close(generator.refine(levels[0], seed=5), levels[-1])
@@ -105,7 +105,9 @@ def test_mistakes_name_their_cause(models, refused, tmp_path, name, command, mes
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize("pictures", [PICTURES * 255, PICTURES.byte(), PICTURES[..., :8]])
+@pytest.mark.parametrize(
+    "pictures", [PICTURES * 255, PICTURES.byte(), PICTURES[..., :8], IMAGES, (PICTURES - PICTURES.min()) / 2]
+)
 def test_pictures_in_a_wrong_range_or_size_are_refused(models, pictures):
     with pytest.raises(zoo.ZooError, match=r"within \[-1, 1\]"):
         zoo.load(models["acgan"]).classify(pictures)

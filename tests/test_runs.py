@@ -13,7 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import zoo
 from zoo.methods import Method, clock
-from zoo.models.records import RELEASE_FILES
+from zoo.models.records import ILLUSTRATION, RELEASE_FILES
 from zoo.networks import devices
 from zoo.training import checkpoints, release
 
@@ -73,7 +73,7 @@ def test_seeds_give_different_runs(bars, finished_run, tmp_path):
 
 def test_a_finished_run_holds_a_release_with_no_local_path(finished_run, bars):
     files = contents(finished_run / "release")
-    assert {path.name for path in files} == set(RELEASE_FILES)
+    assert {path.name for path in files} == set(RELEASE_FILES) - {ILLUSTRATION}
     for private in (str(bars.parent), bars.name, str(finished_run)):
         assert [path.name for path, content in files.items() if private.encode() in content] == []
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from zoo import data, methods
     from zoo.errors import ZooError
+    from zoo.evaluation.probing import probe
     from zoo.evaluation.scoring import evaluate
     from zoo.models.loading import load
     from zoo.models.publishing import push
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from zoo.training.finetuning import finetune
     from zoo.training.run import train
 
-__all__ = ["Spec", "ZooError", "data", "evaluate", "finetune", "load", "methods", "push", "train"]
+__all__ = ["Spec", "ZooError", "data", "evaluate", "finetune", "load", "methods", "probe", "push", "train"]
 
 # Imported on first use, so that nobody waits for a library they do not call.
 _HOMES = {
@@ -22,6 +23,7 @@ _HOMES = {
     "evaluate": "zoo.evaluation.scoring",
     "finetune": "zoo.training.finetuning",
     "load": "zoo.models.loading",
+    "probe": "zoo.evaluation.probing",
     "push": "zoo.models.publishing",
     "train": "zoo.training.run",
 }

@@ -1,7 +1,7 @@
 """What networks need to know about a data set."""
 
 import re
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
@@ -37,17 +37,23 @@ class Size(NamedTuple):
 SizeLike = int | str | tuple[int, int]
 
 
+def is_one_hot(rows: Any) -> bool:
+    """Whether the rows of an array or a tensor name classes, each by a single 1."""
+    return bool(((rows == 0) | (rows == 1)).all() and (rows.sum(1) == 1).all())
+
+
 class Vectors(Fields):
     """Labels that are real vectors, such as attributes or embeddings, described entry by entry."""
 
     mean: tuple[float, ...] = Field(min_length=1, max_length=MAX_VECTOR_LENGTH)
     deviation: tuple[Annotated[float, Field(ge=0)], ...]
-    binary: bool = False  # every entry is 0 or 1
+    # For each entry, the only two values that it takes, such as (0, 1) or (-1, 1); or None if it takes more.
+    levels: tuple[tuple[float, float] | None, ...]
 
     @model_validator(mode="after")
     def _same_length(self) -> Self:
-        if len(self.mean) != len(self.deviation):
-            raise ValueError("mean and deviation need the same length")
+        if not len(self.mean) == len(self.deviation) == len(self.levels):
+            raise ValueError("mean, deviation and levels need the same length")
         return self
 
 

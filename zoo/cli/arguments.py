@@ -68,6 +68,12 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--devices", type=int, help="GPUs to share the work (default: 1)")
     evaluate.add_argument("--save", action="store_true", help="record the score in the model's folder and card")
 
+    probe = command("probe", "measure how well a model follows labels, classifies, encodes or adds detail")
+    probe.add_argument("model", help=MODEL)
+    probe.add_argument("--data", required=True, help=f"the pictures to measure on: {DATA}")
+    probe.add_argument("--fit", help="other labelled pictures, for what a probe must learn first")
+    probe.add_argument("--save", action="store_true", help="record the figures in the model's folder and card")
+
     leaderboard = command("leaderboard", "rank the bundled models, one table per protocol")
 
     push = command("push", "upload a model to the Hugging Face Hub")
@@ -104,7 +110,7 @@ def _parser() -> argparse.ArgumentParser:
     lab.add_argument("--seed", type=int, help="default: 0")
     lab.add_argument("--out", help="the plot (default: NAME.png)")
 
-    for printing in (lab, classify, listing, evaluate, leaderboard):
+    for printing in (lab, classify, listing, evaluate, probe, leaderboard):
         printing.add_argument("--json", dest="as_json", action="store_true", help="print one JSON value")
     return parser
 

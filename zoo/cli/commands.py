@@ -68,6 +68,11 @@ def evaluate(as_json: bool = False, **options: Any) -> None:
         print(_table([{name: value for name, value in result.items() if value is not None}]))
 
 
+def probe(as_json: bool = False, **options: Any) -> None:
+    rows = zoo.probe(**options)
+    print(json.dumps(rows, indent=2) if as_json else _table(rows))
+
+
 def print_leaderboard(as_json: bool = False) -> None:
     boards = leaderboard()
     tables = (f"{board['title']}\n{_table(board['rows'])}" for board in boards)
@@ -93,6 +98,7 @@ COMMANDS: dict[str, Callable[..., object]] = {
     "train": lambda **options: zoo.train(**options),
     "finetune": lambda **options: zoo.finetune(**options),
     "evaluate": evaluate,
+    "probe": probe,
     "leaderboard": print_leaderboard,
     "lab": lab,
     "push": lambda **options: print(zoo.push(**options)),

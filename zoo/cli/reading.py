@@ -5,19 +5,17 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import Tensor
-from torch.nn.functional import interpolate
 
 import zoo
-from zoo.console import progress, say
+from zoo.console import say
 from zoo.errors import ZooError
-from zoo.networks.devices import choose_devices, true_float32
+from zoo.networks.devices import choose_devices
 from zoo.pictures.arrays import write_npz
 from zoo.pictures.collection import Pictures
 from zoo.pictures.saving import save_grid
 from zoo.pictures.sources import Source
-from zoo.pictures.tensors import to_floats, to_pixels
+from zoo.pictures.tensors import applied, as_floats, rows_to_pixels
 from zoo.spec import Spec
 
 WHO_CAN = {
@@ -41,23 +39,13 @@ def _read(data: str, spec: Spec) -> Pictures:
     return Source.parse(data).read(spec.size).with_channels(spec.channels)
 
 
-def _floats(pictures: Pictures) -> Tensor:
-    return to_floats(torch.tensor(pictures.images).permute(0, 3, 1, 2))
-
-
 def _applied(function: Callable[[Tensor], Tensor], generator: Any, pictures: Pictures) -> Tensor:
-    results = []
-    with torch.no_grad(), true_float32(generator.device), progress("Reading", len(pictures)) as bar:
-        for start in range(0, len(pictures), generator.block):
-            results.append(function(_floats(pictures[start : start + generator.block])).cpu())
-            bar.update(len(results[-1]))
-    return torch.cat(results)
+    with generator.inference():
+        return applied(function, pictures)
 
 
 def _save_rows(rows: list[Tensor], out: str) -> None:
-    """Each tensor is one row of the grid. Small pictures are enlarged with their pixels left plain to see."""
-    cells = torch.cat([interpolate(row.cpu(), rows[-1].shape[2:], mode="nearest-exact") for row in rows])
-    save_grid(to_pixels(cells), out, columns=len(rows[0]))
+    save_grid(rows_to_pixels(rows), out, columns=len(rows[0]))
     say(f"Wrote {out}")
 
 
@@ -82,9 +70,12 @@ def encode(model: str, data: str, out: str) -> None:
         raise ZooError(f"Cannot write {out}. End it in .npz.")
     generator = _load(model, "encode")
     pictures = _read(data, generator.spec)
+    features = _applied(generator.features, generator, pictures)
+    with generator.inference():
+        z = generator.z_of(features.to(generator.device)).cpu()
     arrays: dict[str, Any] = {
-        "z": _applied(generator.encode, generator, pictures).numpy(),
-        "features": _applied(generator.features, generator, pictures).numpy(),
+        "z": z.numpy(),
+        "features": features.numpy(),
         "labels": pictures.labels,
         "names": pictures.names,
     }
@@ -95,7 +86,7 @@ def encode(model: str, data: str, out: str) -> None:
 def reconstruct(model: str, data: str, out: str, n: int = 16) -> None:
     generator = _load(model, "reconstruct")
     pictures = _read(data, generator.spec).spread(n)
-    _save_rows([_floats(pictures), _applied(generator.reconstruct, generator, pictures)], out)
+    _save_rows([as_floats(pictures), _applied(generator.reconstruct, generator, pictures)], out)
 
 
 def levels(model: str, out: str, **options: int) -> None:
@@ -107,5 +98,5 @@ def refine(model: str, data: str, out: str, n: int = 16, seed: int = 0) -> None:
     coarsest, *finer, _ = generator.specs
     own = Source.parse(data).read(size_if_mixed=coarsest.size).size
     start = next((spec for spec in reversed(finer) if spec.width <= own.width and spec.height <= own.height), coarsest)
-    small = _floats(_read(data, start).spread(n))
+    small = as_floats(_read(data, start).spread(n))
     _save_rows([small, generator.refine(small, seed)], out)

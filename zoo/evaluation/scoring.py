@@ -15,7 +15,7 @@ from zoo.evaluation.backbone import Backbone
 from zoo.evaluation.features import Extractor
 from zoo.evaluation.protocol import FEWEST_UNBIASED, check_count, choose, protocol_of
 from zoo.models import catalogue
-from zoo.models.card import record_score
+from zoo.models.card import record
 from zoo.models.loading import load
 from zoo.models.records import Score
 from zoo.networks.devices import choose_devices
@@ -65,7 +65,7 @@ def evaluate(
     if result.protocol.biased:
         say(f"Scores from under {FEWEST_UNBIASED:,} pictures a side are biased: compare them only at equal counts.")
     if folder:
-        record_score(folder, result)
+        record(folder, result)
     return result.values | result.model_dump(exclude={"values"})
 
 

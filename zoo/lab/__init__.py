@@ -1,6 +1,6 @@
 """Experiments on the theory of GANs, run on the zoo's own losses and methods."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
@@ -23,7 +23,7 @@ EXPERIMENTS: dict[str, Callable[..., list[Finding]]] = {
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
-def run(name: str, out: storage.StrPath, seed: int = 0, methods: str | None = None) -> list[Finding]:
+def run(name: str, out: storage.StrPath, seed: int = 0, methods: str | Sequence[str] | None = None) -> list[Finding]:
     """Run an experiment, write its plot to `out`, and return what was measured beside what was predicted."""
     if name not in EXPERIMENTS:
         raise unknown("experiment", name, EXPERIMENTS)
@@ -31,10 +31,11 @@ def run(name: str, out: storage.StrPath, seed: int = 0, methods: str | None = No
         raise ZooError("Only mode-collapse compares methods of your choice. Leave out --methods.")
     if Path(out).suffix.lower() not in PLOT_SUFFIXES:
         raise ZooError(f"Cannot write a plot as {out}. End it in {', '.join(PLOT_SUFFIXES)}.")
+    names = [part.strip() for part in methods.split(",")] if isinstance(methods, str) else methods
     figure = Figure(figsize=(9, 3.4), dpi=90, layout="constrained")
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(checked_seed(seed))
-        findings = EXPERIMENTS[name](figure, *([[part.strip() for part in methods.split(",")]] if methods else []))
+        findings = EXPERIMENTS[name](figure, *([names] if names else []))
     with storage.atomic(Path(out).expanduser()) as partial:
         figure.savefig(partial)
     return findings

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,8 +19,10 @@ from zoo.errors import ZooError
 from zoo.methods import gradients
 from zoo.methods.averaging import calibrated, update_average
 from zoo.methods.clock import Clock
+from zoo.methods.replay import Replay, Turn
 from zoo.networks.generator import Generator
-from zoo.pictures.tensors import check_range, to_floats
+from zoo.networks.ranges import check_not_unit_range, check_range
+from zoo.pictures.tensors import to_floats
 from zoo.spec import Spec
 from zoo.validation import Fields, validated
 
@@ -91,12 +93,18 @@ class Method(LightningModule):
         self.clock = Clock()
         self.noise_seed = torch.initial_seed()
         self.losses: dict[str, Tensor] = {}
+        self.replay: Replay | None = None
         self.generator = self.build_generator()
         self.average = copy.deepcopy(self.generator).requires_grad_(False)
 
     @classmethod
     def takes_labels(cls, settings: Any) -> bool:
         return False
+
+    @property
+    def replayable(self) -> bool:
+        """Whether `zoo train` may record its passes as CUDA graphs. The package's own methods are tested for it."""
+        return type(self).__module__.startswith(f"{__package__}.")
 
     def build_generator(self) -> Generator:
         raise NotImplementedError
@@ -157,8 +165,7 @@ class Method(LightningModule):
         real = to_floats(real) if real.dtype == torch.uint8 else real.float()
         if self.clock.steps < STEPS_WITH_RANGE_CHECKS:
             check_range(real)
-            if real.min() == 0:  # black in [0, 1], and no 8-bit level in [-1, 1]
-                raise ZooError("These batches seem to span [0, 1]. Give them within [-1, 1], or as uint8.")
+            check_not_unit_range(real)
         if not self.spec.labelled:
             return real, None
         return real, rest[0].float() if self.spec.vectors else rest[0].long()
@@ -180,9 +187,21 @@ class Method(LightningModule):
                 source.set_state(state)
 
     def _play(self, due: Sequence[Phase], real: Tensor, labels: Tensor | None) -> None:
+        turns = partial(self._turns, due)
+        if self.replay:
+            kind = (*(phase.name for phase in due), len(real))
+            turns = partial(self.replay, kind, turns, len({phase.turn for phase in due}))
+        for number, turn in enumerate(turns(real, labels)):
+            self.losses |= turn.losses
+            if self.trainer.world_size > 1:
+                gradients.average_across_processes(turn.optimisers)
+            self._step(turn.optimisers, counted=number == 0)
+
+    def _turns(self, due: Sequence[Phase], real: Tensor, labels: Tensor | None) -> Iterator[Turn]:
+        """Compute the gradients of each turn, and pause for its optimisers to step."""
         part_size = math.ceil(len(real) / self.settings.accumulate)
         whole = self.batch_type(self, real, labels)
-        for number, turn in enumerate(sorted({phase.turn for phase in due})):
+        for turn in sorted({phase.turn for phase in due}):
             phases = [phase for phase in due if phase.turn == turn]
             optimisers = _optimisers_of(phases)
             for optimiser in optimisers:
@@ -190,19 +209,17 @@ class Method(LightningModule):
             for start in range(0, len(real), part_size):
                 # Parts share nothing between turns: holding their graphs would undo the saving of memory.
                 batch = whole if part_size == len(real) else whole[start : start + part_size]
-                self._backward(phases, batch, share=len(batch.real) / len(real))
-            if self.trainer.world_size > 1:
-                gradients.average_across_processes(optimisers)
-            self._step(optimisers, counted=number == 0)
+                losses = self._backward(phases, batch, share=len(batch.real) / len(real))
             whole.end_turn()
+            yield Turn(optimisers, losses)
 
-    def _backward(self, phases: Sequence[Phase], batch: Batch, share: float) -> None:
+    def _backward(self, phases: Sequence[Phase], batch: Batch, share: float) -> dict[str, Tensor]:
+        losses = {phase.name: phase.loss(batch) for phase in phases}
         totals: dict[Optimizer, Tensor] = {}
         for phase in phases:
-            loss = phase.loss(batch)
-            self.losses[phase.name] = loss.detach()
-            totals[phase.optimiser] = totals.get(phase.optimiser, 0) + share * loss
+            totals[phase.optimiser] = totals.get(phase.optimiser, 0) + share * losses[phase.name]
         gradients.accumulate(totals)
+        return {name: loss.detach() for name, loss in losses.items()}
 
     def _step(self, optimisers: Sequence[Optimizer], counted: bool) -> None:
         rise = min(1, (self.clock.steps + 1) / (self.settings.warmup_steps + 1))

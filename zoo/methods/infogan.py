@@ -7,6 +7,7 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from zoo.augment.warp import jittered
 from zoo.methods.shared_trunk import SharedTrunkGAN
 from zoo.networks.reading import CodedGenerator
 
@@ -14,7 +15,10 @@ from zoo.networks.reading import CodedGenerator
 class InfoGAN(SharedTrunkGAN):
     """G and Q minimise V(D, G) - λ L_I, where L_I = E log Q(c | G(z, c)) + H(c) bounds the information in the codes.
 
-    Departures from the paper: those of the non-saturating GAN; and Q's Gaussian has a fixed variance.
+    Departures from the paper: those of the non-saturating GAN; Q's Gaussian has a fixed variance; the codes are
+    scaled up beside the noise, so that they take the largest differences between pictures; and Q reads the category
+    from a jittered picture, so that G cannot hide it in faint marks. Jitter only loses information, so L_I is
+    still a lower bound.
     """
 
     name = "infogan"
@@ -27,9 +31,12 @@ class InfoGAN(SharedTrunkGAN):
         continuous: int = Field(2, ge=0, description="number of uniform codes")
         category_weight: float = Field(1.0, ge=0, description="λ for the categorical code")
         continuous_weight: float = Field(0.1, ge=0, description="λ for the continuous codes")
+        category_scale: float = Field(10.0, gt=0, le=1000, description="size of the one-hot code beside the noise")
+        continuous_scale: float = Field(4.0, gt=0, le=1000, description="the same for the continuous codes")
+        jitter: float = Field(0.2, ge=0, le=1, description="of the pictures that Q reads the category from")
 
     def build_generator(self) -> CodedGenerator:
-        codes = {"categories": self.settings.categories, "continuous": self.settings.continuous}
+        codes = self.settings.model_dump(include={"categories", "continuous", "category_scale", "continuous_scale"})
         return CodedGenerator(self.spec, **self.generator_arguments, **codes, reader_width=self.settings.d_width)
 
     def generator_loss(self, game: Any) -> Tensor:
@@ -41,7 +48,9 @@ class InfoGAN(SharedTrunkGAN):
     def information(self, game: Any) -> Tensor:
         """λ L_I. The categorical part is at most H(c) = log K; the continuous part lacks its constant."""
         _, category, codes = self.generator.split(game.z)
-        logits, means = game.q(game.fake_features).split([self.settings.categories, self.settings.continuous], 1)
+        seen = self.generator.reader.trunk(jittered(game.fake, self.settings.jitter))
+        logits = game.q(seen)[:, : self.settings.categories]
+        means = game.q(game.fake_features)[:, self.settings.categories :]
         categorical = math.log(self.settings.categories) - cross_entropy(logits, category)
         continuous = -(means - codes).square().sum(1).mean() / 2
         return self.settings.category_weight * categorical + self.settings.continuous_weight * continuous

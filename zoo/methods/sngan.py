@@ -7,23 +7,7 @@ from torch import Tensor, nn
 
 from zoo.methods.adversarial import GAN, Round
 from zoo.methods.base import Phase
-from zoo.networks.conv import ConvDiscriminator
-from zoo.networks.labels import LabelEncoder
 from zoo.networks.spectral import spectrally_normalised
-from zoo.spec import Spec
-
-
-class ProjectionDiscriminator(ConvDiscriminator):
-    """D(x, y) = ψ(φ(x)) + yᵀVφ(x) (Miyato and Koyama 2018)."""
-
-    def __init__(self, spec: Spec, width: int) -> None:
-        super().__init__(spec, width)
-        self.encode_label = LabelEncoder(spec, self.encode.features)
-        nn.init.xavier_uniform_(self.encode_label.weight)
-
-    def forward(self, pictures: Tensor, labels: Tensor | None = None) -> Tensor:
-        features = self.encode(pictures)
-        return self.judge(features).squeeze(1) + (self.encode_label(labels) * features).sum(1)
 
 
 class SNGAN(GAN):
@@ -44,8 +28,7 @@ class SNGAN(GAN):
         return settings.conditional
 
     def build_discriminator(self) -> nn.Module:
-        kind = ProjectionDiscriminator if self.spec.labelled else ConvDiscriminator
-        return spectrally_normalised(kind(self.spec, self.settings.d_width))
+        return spectrally_normalised(super().build_discriminator())
 
     def build_phases(self) -> list[Phase]:
         g, d = self.players()

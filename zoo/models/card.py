@@ -3,13 +3,14 @@
 import hashlib
 import re
 import string
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from zoo import storage
 from zoo.console import say
 from zoo.models import records
-from zoo.models.records import CARD, METRICS, RECIPE, SAMPLES, Metrics, Score, Training
+from zoo.models.records import CARD, ILLUSTRATION, METRICS, RECIPE, SAMPLES, Figure, Metrics, Score, Training
 from zoo.spec import Spec
 from zoo.validation import to_yaml
 
@@ -46,8 +47,9 @@ def write_card(folder: Path) -> None:
     storage.write_text(path, _stamped(body.encode()).decode())
 
 
-def record_score(folder: Path, score: Score) -> None:
-    records.write(records.read_metrics(folder).with_score(score), folder / METRICS)
+def record(folder: Path, score: Score | None = None, figures: Sequence[Figure] = ()) -> None:
+    metrics = records.read_metrics(folder).with_figures(figures)
+    records.write(metrics.with_score(score) if score else metrics, folder / METRICS)
     write_card(folder)
 
 
@@ -108,6 +110,13 @@ def _facts(spec: Spec, training: Training) -> dict[str, str]:
     return {key: _text(value) for key, value in facts.items() if value}
 
 
+def _abilities(metrics: Metrics) -> str:
+    rows = [f"| {_text(figure.name)} | {figure.value:.4g} | {_text(figure.how)} |\n" for figure in metrics.figures]
+    picture = f"![Illustration]({ILLUSTRATION})\n\n{_text(metrics.illustration)}\n\n" if metrics.illustration else ""
+    table = f"| Figure | Value | How |\n|---|---|---|\n{''.join(rows)}\n" if rows else ""
+    return f"## Beyond samples\n\n{picture}{table}" if picture or table else ""
+
+
 def _render(spec: Spec, metrics: Metrics) -> str:
     training = metrics.training
     title = f"{training.method} on {(training.data or 'private pictures').partition(':')[0]}"
@@ -146,7 +155,7 @@ To fine-tune it: `zoo finetune {MODEL_PLACEHOLDER} --data pictures/ --out run`.
 
 {scores or "None yet. `zoo evaluate` with `--save` adds them here."}
 
-## Limits
+{_abilities(metrics)}## Limits
 
 It draws only pictures like those it was trained on, and shares their biases. With few training pictures, its samples
 can be near-copies of them.

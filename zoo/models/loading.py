@@ -50,9 +50,9 @@ def read_generator(folder: Path) -> Generator:
     return generator.eval()
 
 
-def write_generator(generator: Generator, folder: Path) -> None:
+def write_generator(generator: Generator, folder: Path, half: bool = False) -> None:
     config = Config(
         architecture=generator.architecture, arguments=generator.arguments.model_dump(), pictures=generator.spec
     )
     records.write(config, folder / CONFIG)
-    write_tensors(generator.state_dict(), folder / WEIGHTS)
+    write_tensors(generator.state_dict(), folder / WEIGHTS, half)

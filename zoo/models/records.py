@@ -1,5 +1,6 @@
 """The files of a released model, and what its JSON files hold."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,8 @@ RECIPE = "recipe.yaml"
 METRICS = "metrics.json"
 CARD = "README.md"
 SAMPLES = "samples.png"
-RELEASE_FILES = (CONFIG, WEIGHTS, FINETUNE_WEIGHTS, RECIPE, METRICS, CARD, SAMPLES)
+ILLUSTRATION = "illustration.png"  # only for a model that has more to show than samples
+RELEASE_FILES = (CONFIG, WEIGHTS, FINETUNE_WEIGHTS, RECIPE, METRICS, CARD, SAMPLES, ILLUSTRATION)
 
 
 class Config(Fields):
@@ -57,6 +59,14 @@ class Score(Fields):
     protocol: Protocol
 
 
+class Figure(Fields):
+    """A measure of something other than the look of samples."""
+
+    name: str
+    value: float
+    how: str
+
+
 class Training(Fields):
     method: str
     paper: str
@@ -76,6 +86,8 @@ class Training(Fields):
 class Metrics(Fields):
     training: Training
     scores: list[Score] = Field(default_factory=list)
+    figures: list[Figure] = Field(default_factory=list)
+    illustration: str | None = None  # its caption
 
     def with_score(self, new: Score) -> "Metrics":
         """One entry per protocol and seed; new values join or replace the old ones."""
@@ -85,6 +97,10 @@ class Metrics(Fields):
             update={"values": (old.values if old else {}) | new.values}
         )
         return self.model_copy(update={"scores": list(entries.values())})
+
+    def with_figures(self, new: Sequence[Figure]) -> "Metrics":
+        by_name = {figure.name: figure for figure in (*self.figures, *new)}
+        return self.model_copy(update={"figures": list(by_name.values())})
 
 
 def required(folder: Path, name: str) -> Path:

@@ -13,9 +13,15 @@ from zoo.errors import ZooError
 REMEDY = "Copy or download the model again."
 
 
-def write_tensors(tensors: Mapping[str, Tensor], path: Path) -> None:
+def write_tensors(tensors: Mapping[str, Tensor], path: Path, half: bool = False) -> None:
+    """With `half`, matrices and kernels are stored as float16. Vectors take no room, and may not fit its range."""
+    stored = {name: tensor.half() if half and _fits_half(tensor) else tensor for name, tensor in tensors.items()}
     with storage.atomic(path) as partial:
-        partial.write_bytes(save({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}))
+        partial.write_bytes(save({name: tensor.detach().cpu().contiguous() for name, tensor in stored.items()}))
+
+
+def _fits_half(tensor: Tensor) -> bool:
+    return tensor.ndim > 1 and tensor.is_floating_point() and bool(tensor.half().isfinite().all())
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:

@@ -102,12 +102,17 @@ class ConvEncoder(nn.Module):
 
 
 class ConvDiscriminator(nn.Module):
-    """Pictures to one logit each."""
+    """Pictures to one logit each. Labels, if there are any, enter by projection: D(x, y) = ψ(φ(x)) + yᵀVφ(x)."""
 
     def __init__(self, spec: Spec, width: int) -> None:
         super().__init__()
         self.encode = ConvEncoder(spec, width)
         self.judge = nn.Linear(self.encode.features, 1)
+        self.encode_label = LabelEncoder(spec, self.encode.features) if spec.labelled else None
+        if self.encode_label is not None:
+            nn.init.xavier_uniform_(self.encode_label.weight)
 
     def forward(self, pictures: Tensor, labels: Tensor | None = None) -> Tensor:
-        return self.judge(self.encode(pictures)).squeeze(1)
+        features = self.encode(pictures)
+        logits = self.judge(features).squeeze(1)
+        return logits if self.encode_label is None else logits + (self.encode_label(labels) * features).sum(1)

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from contextlib import contextmanager
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -10,12 +11,18 @@ from torch import Tensor, nn
 
 from zoo.errors import ZooError
 from zoo.networks.devices import true_float32
-from zoo.networks.labels import Labels, label_tensor
-from zoo.networks.noise import Noise, checked_seed
+from zoo.networks.labels import Labels, label_tensor, random_vectors
+from zoo.networks.noise import Noise, checked_count, checked_seed
+from zoo.networks.ranges import check_not_unit_range, check_range
 from zoo.spec import Spec
 from zoo.validation import Fields, validated
 
 MAX_BLOCK, PIXELS_PER_BLOCK = 64, 1 << 18
+
+
+class Illustration(NamedTuple):
+    caption: str
+    rows: list[Tensor]
 
 
 class Generator(nn.Module):
@@ -33,6 +40,10 @@ class Generator(nn.Module):
     def draw(self, noise: Noise, labels: Tensor | None, truncation: float, **options: Any) -> Tensor:
         """`noise.count` pictures, not clamped, with all their randomness taken from `noise`."""
         raise NotImplementedError
+
+    def illustration(self) -> Illustration | None:
+        """What its card shows beside samples. Cards are published, so it holds no real picture."""
+        return None
 
     @property
     def classes(self) -> list[str]:
@@ -67,8 +78,7 @@ class Generator(nn.Module):
         **options: Any,
     ) -> Iterator[Tensor]:
         """Pictures `start` to `start + n` of `sample`, a few at a time, so that memory stays flat."""
-        if not isinstance(n, int | np.integer) or n < 1:
-            raise ZooError(f"The number of pictures must be a whole number of at least 1, not {n!r}.")
+        checked_count(n)
         if not math.isfinite(truncation):
             raise ZooError(f"Truncation must be a finite number such as 0.7, not {truncation}.")
         asked = None if labels is None else label_tensor(labels, self.spec, n)
@@ -84,33 +94,39 @@ class Generator(nn.Module):
             block_labels = self.random_labels(noise)
             if block_labels is not None and asked is not None:
                 block_labels[wanted] = asked[first + wanted.start - start : first + wanted.stop - start]
-            yield self._drawn_for_users(noise, block_labels, drawing)[wanted]
+            with self.inference():
+                pictures = self.draw(noise, block_labels, **drawing).float().clamp(-1, 1).contiguous()
+            yield pictures[wanted]
 
-    def checked_pictures(self, pictures: Tensor, spec: Spec | None = None) -> Tensor:
-        """A user's pictures, on this generator's device."""
-        shape = (spec or self.spec).shape
-        if pictures.shape[1:] != shape or not pictures.is_floating_point() or not pictures.detach().abs().max() < 1.01:
-            raise ZooError(f"Give pictures as floats within [-1, 1], (N, C, H, W) with (C, H, W) = {shape}.")
+    def checked_pictures(self, pictures: Tensor | np.ndarray, *specs: Spec) -> Tensor:
+        """A user's pictures, on this generator's device. They have its size, or that of one of `specs`."""
+        shapes = [spec.shape for spec in specs or [self.spec]]
+        if isinstance(pictures, np.ndarray) and pictures.dtype.kind == "f":
+            pictures = torch.from_numpy(pictures.copy())
+        if not (isinstance(pictures, Tensor) and pictures.is_floating_point() and pictures.shape[1:] in shapes):
+            sizes = " or ".join(map(str, shapes))
+            raise ZooError(f"Give pictures as a float tensor within [-1, 1], (N, C, H, W) with (C, H, W) = {sizes}.")
+        check_range(pictures)
+        check_not_unit_range(pictures)
         return pictures.to(next(self.parameters()))
 
     def random_labels(self, noise: Noise) -> Tensor | None:
-        if vectors := self.spec.vectors:
-            mean, deviation = (torch.tensor(values, device=self.device) for values in (vectors.mean, vectors.deviation))
-            if vectors.binary:
-                return (noise.uniform(len(mean)).to(mean) < mean).float()
-            return mean + deviation * noise.normal(len(mean))
+        if self.spec.vectors:
+            return random_vectors(self.spec.vectors, noise)
         if not self.spec.classes:
             return None
         bounds = torch.tensor(self.spec.class_counts or [1] * len(self.spec.classes)).cumsum(0).double()
         return torch.bucketize(noise.uniform() * bounds[-1], bounds).to(self.device)
 
-    def _drawn_for_users(self, noise: Noise, labels: Tensor | None, drawing: dict[str, Any]) -> Tensor:
+    @contextmanager
+    def inference(self) -> Iterator[None]:
+        """Eval mode, no gradients and true float32, whatever the caller has set."""
         learning = [module for module in self.modules() if module.training]
         for module in learning:
             module.training = False
         try:
             with torch.no_grad(), true_float32(self.device):
-                return self.draw(noise, labels, **drawing).float().clamp(-1, 1).contiguous()
+                yield
         finally:
             for module in learning:
                 module.training = True
@@ -136,6 +152,11 @@ class LatentGenerator(Generator):
                 raise ZooError("This generator is conditional: call it as g(z, labels).")
             return None
         # Reading a batch of indices back would stall a GPU and break tracing.
-        if self.spec.classes and isinstance(labels, Tensor) and labels.dtype == torch.long and labels.ndim == 1:
+        if (
+            self.spec.classes
+            and isinstance(labels, Tensor)
+            and labels.dtype == torch.long
+            and labels.shape == z.shape[:1]
+        ):
             return labels.to(z.device)
         return label_tensor(labels, self.spec, len(z)).to(z.device)

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from zoo.errors import ZooError, unknown
-from zoo.spec import Spec
+from zoo.networks.noise import Noise
+from zoo.spec import Spec, Vectors, is_one_hot
 
 Labels = str | float | Sequence[Any] | np.ndarray | Tensor
 
@@ -30,19 +31,22 @@ class LabelEncoder(nn.Embedding):
         return ((labels - self.get_buffer("mean")) * self.get_buffer("scale")).to(self.weight.dtype) @ self.weight
 
 
+def random_vectors(vectors: Vectors, noise: Noise) -> Tensor:
+    """Independent entries with their mean and deviation. One that took only two values takes only those."""
+    mean, deviation = torch.tensor([vectors.mean, vectors.deviation], dtype=torch.float64)
+    low, high = torch.tensor([pair or (torch.nan, torch.nan) for pair in vectors.levels], dtype=torch.float64).T
+    uniform = noise.uniform(len(mean))
+    either = torch.where(low + uniform * (high - low) < mean, high, low)
+    return torch.where(low.isnan(), mean + deviation * torch.special.ndtri(uniform), either).float().to(noise.device)
+
+
 def label_tensor(labels: Labels, spec: Spec, count: int) -> Tensor:
     """One label or one per picture, as `count` class indices or `count` vectors."""
     if spec.vectors:
         return _vectors(labels, len(spec.vectors.mean), count)
-    if _is_one_hot(labels, len(spec.classes)):
+    if isinstance(labels, Tensor | np.ndarray) and labels.shape[1:] == (len(spec.classes),) and is_one_hot(labels):
         labels = np.asarray(torch.as_tensor(labels).cpu()).argmax(1)
     return _class_indices(labels, spec.classes, count)
-
-
-def _is_one_hot(labels: Labels, classes: int) -> bool:
-    if not isinstance(labels, Tensor | np.ndarray) or tuple(labels.shape[1:]) != (classes,):
-        return False
-    return bool(((labels == 0) | (labels == 1)).all() and (labels.sum(1) == 1).all())
 
 
 def _vectors(labels: Labels, length: int, count: int) -> Tensor:

@@ -17,6 +17,12 @@ def checked_seed(seed: object) -> int:
     return int(seed)
 
 
+def checked_count(count: object) -> int:
+    if not isinstance(count, int | np.integer) or count < 1:
+        raise ZooError(f"The number of pictures must be a whole number of at least 1, not {count!r}.")
+    return int(count)
+
+
 class Noise:
     """The random numbers of pictures `start` to `start + count` of a seed.
 

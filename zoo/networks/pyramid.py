@@ -11,9 +11,9 @@ from torch.nn.functional import adaptive_avg_pool2d, interpolate
 
 from zoo.errors import ZooError
 from zoo.networks.conv import ConvGenerator, lay_out_channels_last, normed
-from zoo.networks.generator import LatentGenerator
+from zoo.networks.generator import Illustration, LatentGenerator
 from zoo.networks.labels import Labels
-from zoo.networks.noise import Noise, checked_seed
+from zoo.networks.noise import Noise, checked_count, checked_seed
 from zoo.spec import Spec
 
 NOISE_PLANES = 4  # at half size: one number for each pixel that a level adds detail to
@@ -80,25 +80,24 @@ class PyramidGenerator(LatentGenerator):
         self.checked_labels(z, labels)
         return self._climb(z)[-1]
 
-    @torch.no_grad()
     def levels(self, n: int = 8, seed: int = 0) -> list[Tensor]:
         """The pictures of `sample(n, seed)` as each level leaves them, coarsest first."""
-        return [level.clamp(-1, 1) for level in self._climb(self._latents_of(n, seed))]
+        with self.inference():
+            return [level.clamp(-1, 1) for level in self._climb(self._latents_of(n, seed))]
 
-    @torch.no_grad()
     def refine(self, small: Tensor, seed: int = 0) -> Tensor:
         """Bring pictures that have the size of one of the levels up to the full size."""
-        shapes: list[tuple[int, ...]] = [spec.shape for spec in self.specs[:-1]]
-        if tuple(small.shape[1:]) not in shapes:
-            raise ZooError(f"To refine, give (N, C, H, W) with (C, H, W) among {shapes}, not {tuple(small.shape)}.")
-        level = shapes.index(tuple(small.shape[1:]))
-        start = self.checked_pictures(small, self.specs[level])
-        return self._climb(self._latents_of(len(small), seed), start, level)[-1].clamp(-1, 1)
+        start = self.checked_pictures(small, *self.specs[:-1])
+        level = [spec.shape[1:] for spec in self.specs].index((start.shape[2], start.shape[3]))
+        with self.inference():
+            return self._climb(self._latents_of(len(start), seed), start, level)[-1].clamp(-1, 1)
+
+    def illustration(self) -> Illustration:
+        sizes = ", ".join(str(spec.size) for spec in self.specs)
+        return Illustration(f"The same samples as each level leaves them: {sizes}.", self.levels(16))
 
     def _latents_of(self, n: int, seed: int) -> Tensor:
-        if n < 1:
-            raise ZooError(f"The number of pictures must be at least 1, not {n}.")
-        return self.latents(Noise(checked_seed(seed), 0, n, self.device), 1.0)
+        return self.latents(Noise(checked_seed(seed), 0, checked_count(n), self.device), 1.0)
 
     def _climb(self, z: Tensor, start: Tensor | None = None, level: int = 0) -> list[Tensor]:
         noises = z.split(self.z_dims, 1)

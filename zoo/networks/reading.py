@@ -6,10 +6,10 @@ from typing import Annotated, Any
 import torch
 from pydantic import BeforeValidator, Field
 from torch import Tensor, nn
-from torch.nn.functional import one_hot
 
 from zoo.errors import ZooError
 from zoo.networks.conv import LEAK, MAX_WIDTH, ConvEncoder, ConvGenerator
+from zoo.networks.generator import Illustration
 from zoo.networks.labels import Labels
 from zoo.networks.noise import Noise
 from zoo.spec import Spec
@@ -71,6 +71,8 @@ class CodedGenerator(ReadingGenerator):
     class Arguments(ReadingGenerator.Arguments):
         categories: int = Field(10, ge=2, le=512)
         continuous: int = Field(2, ge=0, le=64)
+        category_scale: float = Field(1.0, gt=0, le=1000)
+        continuous_scale: float = Field(1.0, gt=0, le=1000)
 
     class Options(Fields):
         category: int | None = Field(None, ge=0)
@@ -90,7 +92,9 @@ class CodedGenerator(ReadingGenerator):
         return noise, categorical.argmax(1), torch.erf(continuous / math.sqrt(2))
 
     def from_codes(self, noise: Tensor, category: Tensor, codes: Tensor) -> Tensor:
-        return super().forward(torch.cat([noise, one_hot(category, self.categories).to(noise), codes], 1))
+        one_hot = category[:, None] == torch.arange(self.categories, device=category.device)
+        scaled = [self.arguments.category_scale * one_hot.to(noise), self.arguments.continuous_scale * codes]
+        return super().forward(torch.cat([noise, *scaled], 1))
 
     def forward(self, z: Tensor, labels: Labels | None = None) -> Tensor:
         self.checked_labels(z, labels)
@@ -124,6 +128,11 @@ class CodedGenerator(ReadingGenerator):
         ]
         return torch.stack(rows)
 
+    def illustration(self) -> Illustration | None:
+        sweeps = [self.sweep(code) for code in range(min(self.continuous, 2))]
+        caption = f"A row per category. In each nine columns, one code runs from -{SWEEP_REACH} to {SWEEP_REACH}."
+        return Illustration(caption, list(torch.cat(sweeps, 1)[:20])) if sweeps else None
+
 
 class EncodingGenerator(ReadingGenerator):
     architecture = "conv-encoder"
@@ -134,7 +143,10 @@ class EncodingGenerator(ReadingGenerator):
 
     def encode(self, pictures: Tensor) -> Tensor:
         """The z of each picture."""
-        return self.reader(self.checked_pictures(pictures))
+        return self.z_of(self.features(pictures))
+
+    def z_of(self, features: Tensor) -> Tensor:
+        return self.reader.head[-1](features)
 
     def features(self, pictures: Tensor) -> Tensor:
         """The encoder's last hidden layer."""
@@ -142,3 +154,9 @@ class EncodingGenerator(ReadingGenerator):
 
     def reconstruct(self, pictures: Tensor) -> Tensor:
         return self(self.encode(pictures))
+
+    def illustration(self) -> Illustration:
+        samples = self.sample(16)
+        return Illustration(
+            "Samples, above what the model draws from their encodings.", [samples, self.reconstruct(samples)]
+        )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from zoo.errors import ZooError
-from zoo.spec import MAX_CLASSES, Size, Spec
+from zoo.spec import MAX_CLASSES, Size, Spec, is_one_hot
 from zoo.validation import validated
 
 MAX_BYTES = 32 << 30
@@ -56,8 +56,10 @@ class Pictures:
             fields["class_counts"] = np.bincount(self.labels, minlength=len(self.classes)).tolist()
         elif self.labels is not None:
             mean, deviation = self.labels.mean(0, np.float64), self.labels.std(0, np.float64)
-            binary = bool(np.isin(self.labels, (0, 1)).all())
-            fields["vectors"] = {"mean": mean.tolist(), "deviation": deviation.tolist(), "binary": binary}
+            low, high = self.labels.min(0), self.labels.max(0)
+            two_valued = ((self.labels == low) | (self.labels == high)).all(0)
+            levels = [pair if two else None for *pair, two in zip(low.tolist(), high.tolist(), two_valued, strict=True)]
+            fields["vectors"] = {"mean": mean.tolist(), "deviation": deviation.tolist(), "levels": levels}
         return validated(Spec, fields | self.size._asdict(), "these pictures (--size scales them)")
 
     @cached_property
@@ -114,6 +116,6 @@ def from_arrays(images: np.ndarray, labels: np.ndarray | None, where: object) ->
 def _with_vectors(images: np.ndarray, labels: np.ndarray, where: object) -> Pictures:
     if labels.dtype.kind not in "biuf" or not np.isfinite(labels.astype(np.float32)).all():
         raise ZooError(f"The label vectors of {where} must be finite numbers. Fill in or drop the missing ones.")
-    if np.isin(labels, (0, 1)).all() and (labels.sum(1) == 1).all():  # one-hot rows are classes
+    if is_one_hot(labels):
         return Pictures(images, labels.argmax(1).astype(np.int64), tuple(map(str, range(labels.shape[1]))))
     return Pictures(images, labels.astype(np.float32))

@@ -1,22 +1,36 @@
 """Between the uint8 pixels of files and the [-1, 1] of networks."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import interpolate
 
-from zoo.errors import ZooError
+from zoo.console import progress
+from zoo.networks.ranges import check_range
+from zoo.pictures.collection import Pictures
 
-RANGE_TOLERANCE = 1e-3
+PIXELS_AT_ONCE = 1 << 18
 
 
 def to_floats(pixels: Tensor) -> Tensor:
     return pixels / 127.5 - 1
 
 
-def check_range(pictures: Tensor) -> None:
-    if not pictures.detach().abs().max() <= 1 + RANGE_TOLERANCE:  # also true of NaN
-        low, high = pictures.detach().aminmax()
-        raise ZooError(f"Float pictures must lie within [-1, 1], but these span [{low:g}, {high:g}]. Rescale them.")
+def as_floats(pictures: Pictures) -> Tensor:
+    return to_floats(torch.tensor(pictures.images).permute(0, 3, 1, 2))
+
+
+@torch.no_grad()
+def applied(function: Callable[[Tensor], Tensor], pictures: Pictures) -> Tensor:
+    """What `function` gives for all the pictures, taken a few at a time."""
+    results, count = [], max(1, PIXELS_AT_ONCE // (pictures.size.width * pictures.size.height))
+    with progress("Reading", len(pictures), leave=False) as bar:
+        for start in range(0, len(pictures), count):
+            results.append(function(as_floats(pictures[start : start + count])).cpu())
+            bar.update(len(results[-1]))
+    return torch.cat(results)
 
 
 def to_pixels(pictures: Tensor) -> np.ndarray:
@@ -24,3 +38,8 @@ def to_pixels(pictures: Tensor) -> np.ndarray:
     check_range(pictures)
     levels = (pictures.detach().float() * 127.5 + 127.5).round().clamp(0, 255)
     return levels.to(torch.uint8).permute(0, 2, 3, 1).contiguous().cpu().numpy()
+
+
+def rows_to_pixels(rows: Sequence[Tensor]) -> np.ndarray:
+    """The cells of a grid, from one tensor per row. Small pictures are enlarged with their pixels left plain to see."""
+    return to_pixels(torch.cat([interpolate(row.cpu(), rows[-1].shape[2:], mode="nearest-exact") for row in rows]))

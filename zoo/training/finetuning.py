@@ -64,13 +64,16 @@ def _check_networks(old: Recipe, new: Recipe, source: Generator, rest: Mapping[s
     """On the source's own data, both recipes must give the source's networks, tensor for tensor."""
     saved = source.state_dict() | dict(rest)
 
-    def networks(recipe: Recipe) -> dict[str, Tensor]:
+    def networks(recipe: Recipe) -> tuple[dict[str, Tensor], Any]:
         method = new_method(recipe, source.spec)
-        return method.generator.state_dict() | finetuning_state(method)
+        return method.generator.state_dict() | finetuning_state(method), method.generator.arguments
 
-    check_tensors(saved, networks(old), folder)
+    def is_the_sources(tensors: dict[str, Tensor], arguments: Any) -> bool:
+        return _shapes(tensors) == _shapes(saved) and arguments == source.arguments
+
+    check_tensors(saved, networks(old)[0], folder)
     same_method = new.method is old.method and new.method.takes_labels(new.settings) == source.spec.labelled
-    if not same_method or _shapes(networks(new)) != _shapes(saved):
+    if not same_method or not is_the_sources(*networks(new)):
         raise ZooError(
             f"Fine-tuning keeps the model's method ({old.run.method}) and networks, and these options would change "
             "them. Leave out the method, widths and sizes of layers, or start afresh with `zoo train`."
@@ -81,15 +84,19 @@ def _shapes(tensors: Mapping[str, Tensor]) -> dict[str, Any]:
     return {name: tensor.shape for name, tensor in tensors.items()}
 
 
+def _layer_of(tensor_name: str) -> str:
+    return tensor_name.rpartition(".")[0].partition(".parametrizations.")[0]
+
+
 def _transfer(saved: Mapping[str, Tensor], saved_spec: Spec, method: Method) -> None:
     """Copy every layer that fits the new size, channels and classes, and say which do not."""
     shapes = _shapes(saved)
     slots = {name: tensor for name, tensor in method.state_dict().items() if not name.startswith("average.")}
-    new_layers = {name.rpartition(".")[0] for name, slot in slots.items() if shapes.get(name) != slot.shape}
+    new_layers = {_layer_of(name) for name, slot in slots.items() if shapes.get(name) != slot.shape}
     if saved_spec.vectors != method.spec.vectors:  # other vectors, even of the same length, mean other things
         encoders = {name for name, layer in method.named_modules() if isinstance(layer, LabelEncoder)}
-        new_layers |= encoders & {name.rpartition(".")[0] for name in slots}
-    kept = {name: saved[name] for name in slots if name.rpartition(".")[0] not in new_layers}
+        new_layers |= encoders & set(map(_layer_of, slots))
+    kept = {name: saved[name] for name in slots if _layer_of(name) not in new_layers}
     method.load_state_dict(kept, strict=False)
     method.average.load_state_dict(method.generator.state_dict())
     share = sum(tensor.numel() for tensor in kept.values()) / sum(tensor.numel() for tensor in slots.values())

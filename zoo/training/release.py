@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import cast
 
 import numpy as np
+import torch
 from lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
@@ -12,14 +13,14 @@ from zoo import storage
 from zoo.methods import Method
 from zoo.models import records
 from zoo.models.card import write_card
-from zoo.models.loading import write_generator
-from zoo.models.records import FINETUNE_WEIGHTS, METRICS, RECIPE, SAMPLES, Metrics, Training
+from zoo.models.loading import read_generator, write_generator
+from zoo.models.records import FINETUNE_WEIGHTS, ILLUSTRATION, METRICS, RECIPE, SAMPLES, Metrics, Training
 from zoo.models.weights import write_tensors
 from zoo.networks.generator import Generator
 from zoo.pictures.builtin import DATA_SETS
 from zoo.pictures.collection import Pictures
 from zoo.pictures.saving import grid, save_picture
-from zoo.pictures.tensors import to_pixels
+from zoo.pictures.tensors import rows_to_pixels, to_pixels
 from zoo.training import hardware
 from zoo.training.callbacks import Scoring
 from zoo.training.recipe import Recipe
@@ -44,18 +45,29 @@ def sample_sheet(generator: Generator) -> np.ndarray:
     return grid(to_pixels(generator.sample(count, seed=0, labels=labels)), columns)
 
 
+def write_pictures(generator: Generator, folder: Path) -> str | None:
+    """Write the pictures of a card, and return the caption of the illustration, if there is one."""
+    save_picture(sample_sheet(generator), folder / SAMPLES)
+    with torch.no_grad():
+        illustration = generator.illustration()
+    if illustration is None:
+        return None
+    save_picture(grid(rows_to_pixels(illustration.rows), len(illustration.rows[0])), folder / ILLUSTRATION)
+    return illustration.caption
+
+
 def finetuning_state(method: Method) -> dict[str, Tensor]:
     """Everything that training needs besides the generator."""
     return {name: tensor for name, tensor in method.state_dict().items() if not name.startswith(GENERATOR_PREFIXES)}
 
 
-def write_model(method: Method, recipe_yaml: str, folder: Path) -> Generator:
+def write_model(method: Method, recipe_yaml: str, folder: Path, half: bool = False) -> Generator:
     """Write what loading and fine-tuning need, and return the generator that was written."""
     generator = method.averaged()
     storage.write_text(folder / RECIPE, recipe_yaml)
-    write_tensors(finetuning_state(method), folder / FINETUNE_WEIGHTS)
-    write_generator(generator, folder)
-    return generator
+    write_tensors(finetuning_state(method), folder / FINETUNE_WEIGHTS, half)
+    write_generator(generator, folder, half)
+    return read_generator(folder).to(method.device) if half else generator
 
 
 class Release(Callback):
@@ -73,10 +85,13 @@ class Release(Callback):
         trainer.strategy.barrier()
 
     def _write(self, folder: Path, trainer: Trainer, method: Method) -> None:
-        generator = write_model(method, self.recipe.public_yaml(self.pictures.public_name), folder)
-        save_picture(sample_sheet(generator), folder / SAMPLES)
-        scores = [self.scoring.latest] if self.scoring and self.scoring.latest else []
-        records.write(Metrics(training=self._training(trainer, method), scores=scores), folder / METRICS)
+        half = self.recipe.run.half_weights
+        generator = write_model(method, self.recipe.public_yaml(self.pictures.public_name), folder, half)
+        caption = write_pictures(generator, folder)
+        # The run's own score is of the weights before they were rounded.
+        scores = [self.scoring.latest] if self.scoring and self.scoring.latest and not half else []
+        metrics = Metrics(training=self._training(trainer, method), scores=scores, illustration=caption)
+        records.write(metrics, folder / METRICS)
         write_card(folder)
 
     def _training(self, trainer: Trainer, method: Method) -> Training:

@@ -20,7 +20,7 @@ RUN_FORMAT_VERSION = 1
 # These may differ when a run resumes. The data is known by its pixels instead of its path and size.
 FREE_FIELDS = {
     *("data", "size", "devices", "precision", "checkpoint_seconds"),
-    *("score", "score_samples", "score_kimg", "licence"),
+    *("score", "score_samples", "score_kimg", "licence", "half_weights"),
 }
 
 

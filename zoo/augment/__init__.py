@@ -1,0 +1,1 @@
+"""Random changes to pictures that gradients pass through, twice over."""
