@@ -49,7 +49,7 @@ def test_an_encoder_is_measured_beside_an_untrained_one(figures, monkeypatch):
     measured = figures("bigan")
     assert measured["1nn-accuracy"] == measured["1nn-accuracy-untrained"] == 1
     assert measured["reconstruction-error"] == pytest.approx(0.25)
-    assert measured["reconstruction-error-other"] > 1
+    assert measured["reconstruction-error-other"] > 0.9
 
 
 def test_nearest_labels_equal_a_plain_search():

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from zoo import losses
@@ -52,6 +53,10 @@ class BiGAN(NSGAN):
     name = "bigan"
     paper = "Donahue et al. 2017, Adversarial Feature Learning, arXiv:1605.09782"
     batch_type = PairRound
+
+    class Settings(NSGAN.Settings):
+        z_dim: int = Field(32, ge=1, description="length of z")
+        lr: float = Field(5e-4, gt=0, description="the generator's and the encoder's learning rate")
 
     def build_generator(self) -> EncodingGenerator:
         return EncodingGenerator(self.spec, **self.generator_arguments, reader_width=self.settings.d_width)

@@ -27,13 +27,14 @@ class InfoGAN(SharedTrunkGAN):
 
     class Settings(SharedTrunkGAN.Settings):
         z_dim: int = Field(74, ge=1, description="length of z: noise, categories and continuous codes together")
+        r1_gamma: float = Field(0.02, ge=0, description="weight of the R1 penalty")
         categories: int = Field(10, ge=2, description="values of the categorical code")
         continuous: int = Field(2, ge=0, description="number of uniform codes")
-        category_weight: float = Field(1.0, ge=0, description="λ for the categorical code")
+        category_weight: float = Field(0.3, ge=0, description="λ for the categorical code")
         continuous_weight: float = Field(0.1, ge=0, description="λ for the continuous codes")
         category_scale: float = Field(10.0, gt=0, le=1000, description="size of the one-hot code beside the noise")
-        continuous_scale: float = Field(4.0, gt=0, le=1000, description="the same for the continuous codes")
-        jitter: float = Field(0.2, ge=0, le=1, description="of the pictures that Q reads the category from")
+        continuous_scale: float = Field(2.0, gt=0, le=1000, description="the same for the continuous codes")
+        jitter: float = Field(0.25, ge=0, le=1, description="of the pictures that Q reads the category from")
 
     def build_generator(self) -> CodedGenerator:
         codes = self.settings.model_dump(include={"categories", "continuous", "category_scale", "continuous_scale"})

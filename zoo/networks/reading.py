@@ -146,11 +146,11 @@ class EncodingGenerator(ReadingGenerator):
         return self.z_of(self.features(pictures))
 
     def z_of(self, features: Tensor) -> Tensor:
-        return self.reader.head[-1](features)
+        return self.reader.head[1:](features)
 
     def features(self, pictures: Tensor) -> Tensor:
-        """The encoder's last hidden layer."""
-        return self.reader.head[:-1](self.reader.trunk(self.checked_pictures(pictures)))
+        """The encoder's last hidden layer, before its activation."""
+        return self.reader.head[0](self.reader.trunk(self.checked_pictures(pictures)))
 
     def reconstruct(self, pictures: Tensor) -> Tensor:
         return self(self.encode(pictures))
