@@ -1,0 +1,25 @@
+method: bigan
+data: mnist:train
+minutes: 18.0
+seed: 0
+batch: 64
+precision: auto
+checkpoint_seconds: 60.0
+score_samples: 2000
+score_kimg: 200.0
+half_weights: true
+licence: apache-2.0
+accumulate: 1
+warmup_steps: 0
+decay_share: 0.5
+average_share: 0.03
+z_dim: 32
+width: 32
+d_width: 32
+lr: 0.0005
+d_lr_ratio: 1.0
+betas:
+- 0.0
+- 0.99
+r1_gamma: 0.1
+r1_every: 8
