@@ -23,9 +23,9 @@ def tensors(count, seed=0):
     return torch.from_numpy(images).permute(0, 3, 1, 2), torch.from_numpy(labels)
 
 
-def one_step(kind, *callbacks):
+def one_step(kind, *callbacks, **settings):
     torch.manual_seed(0)
-    method = kind(SPEC, **SMALL_NETWORKS)
+    method = kind(SPEC, **SMALL_NETWORKS, **settings)
     images, labels = tensors(12)
     loader = torch.utils.data.DataLoader([(images[RANK::PROCESSES], labels[RANK::PROCESSES])], batch_size=None)
     options = {"devices": PROCESSES, "strategy": "ddp", "use_distributed_sampler": False, "callbacks": list(callbacks)}
@@ -46,8 +46,9 @@ def gradients(name):
             noise = mock.patch("torch.randn", lambda _, size, **__: self.real.flatten(1).repeat(1, 2)[:, :size].clone())
             stack.enter_context(noise)
 
+    settings = {"d_layout": {"deviation_channels": 0}} if name.startswith("style") else {}
     with mock.patch("torch.rand", lambda *shape, **_: torch.full(shape, 0.3)), contextlib.ExitStack() as stack:
-        return [weight.grad for weight in one_step(Fixed).parameters() if weight.requires_grad]
+        return [weight.grad for weight in one_step(Fixed, **settings).parameters() if weight.requires_grad]
 
 
 def noise_and_callback_score():

@@ -12,6 +12,9 @@ import zoo
 from zoo.methods import NSGAN, register
 
 SHAPES = {"gray": (1, 16, 16), "colour": (3, 36, 52)}
+# State that a resumed run must carry on: here ADA's probability rises at every step.
+EXTRAS = {("stylegan2", "colour"): {"mixing": 0.5, "path_weight": 2, "ada_target": -0.99, "ada_kimg": 0.3}}
+EXTRAS |= {("stylegan3", "gray"): {"configuration": "r"}, ("r3gan", "gray"): {"augment": "diffaugment"}}
 CASES = [(name, kind) for name in zoo.methods.names() for kind in SHAPES]
 
 
@@ -24,6 +27,7 @@ def runs(tmp_path_factory):
         case = {"recipe": name, "data": str(data), "size": (width, height), "out": str(folder / name / kind)}
         if "conditional" in zoo.methods.get(name).Settings.model_fields:
             case["conditional"] = kind == "colour"
+        case |= EXTRAS.get((name, kind), {})
         cases.append(case | TINY | {"kimg": 0.16, "devices": 2})
     finish(start(sys.executable, ROOT / "tests/life_cycle_worker.py", json.dumps(cases)))
     return folder

@@ -48,7 +48,7 @@ def test_every_trainable_tensor_gets_a_finite_gradient_under_bf16(name, device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs a GPU")
     method = seeded(zoo.methods.get(name))
-    plain_trainer(max_steps=1, precision="bf16-mixed", accelerator=device, devices=1).fit(method, loader())
+    plain_trainer(max_steps=2, precision="bf16-mixed", accelerator=device, devices=1).fit(method, loader())
     for weight in (*method.generator.parameters(), *method.discriminator.parameters()):
         assert weight.grad.isfinite().all()
         assert weight.ndim == 1 or weight.grad.abs().max() > 0

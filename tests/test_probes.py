@@ -82,3 +82,9 @@ def test_mistakes(model, bars, tmp_path, refused):
     assert "needs classes" in refused("probe", model, "--data", plain, "--fit", bars)
     np.savez(tmp_path / "other.npz", images=bar_pictures(2)[0], labels=["cat", "dog"])
     assert "'cat' is not among" in refused("probe", model, "--data", tmp_path / "other.npz", "--fit", bars)
+
+
+def test_a_model_whose_classes_are_mere_numbers_takes_named_ones_in_order(model, bars, tmp_path):
+    images, labels = bar_pictures(30, seed=1)
+    np.savez(tmp_path / "named.npz", images=images, labels=np.array(list("abc"))[labels])
+    assert zoo.probe(model, tmp_path / "named.npz", bars)[1]["value"] == 1

@@ -12,6 +12,7 @@ from zoo.methods.replay import Replay
 from zoo.training.callbacks import Budget
 
 HOST_WORK = ("_local_scalar_dense", "lift_fresh", "nonzero", "linalg_inv")
+EXTRAS = {"stylegan2": {"mixing": 0.5, "path_weight": 2, "ada_target": -0.99}, "sngan": {"augment": "diffaugment"}}
 
 
 class Trace(TorchDispatchMode):
@@ -44,7 +45,8 @@ def trained(kind, bars, replay, steps, accelerator="cpu"):
     torch.manual_seed(0)
     data = zoo.data.PictureData(bars, batch_size=8)
     lazy = {field: 2 for field in kind.Settings.model_fields if field.endswith("_every")}
-    method = kind(data.spec, **SMALL_NETWORKS, **lazy, lr=1e-4)
+    extras = EXTRAS.get(kind.name, {})
+    method = kind(data.spec, **SMALL_NETWORKS, **lazy, **extras, lr=1e-4)
     method.replay = replay
     budget = Budget(kimg=steps * 0.008)
     plain_trainer(max_epochs=-1, callbacks=[budget], accelerator=accelerator, devices=1).fit(method, data)

@@ -9,22 +9,24 @@ if TYPE_CHECKING:
     from zoo.evaluation.probing import probe
     from zoo.evaluation.scoring import evaluate
     from zoo.models.loading import load
-    from zoo.models.publishing import push
+    from zoo.sharing.conversion import convert
+    from zoo.sharing.publishing import push
     from zoo.spec import Spec
     from zoo.training.finetuning import finetune
     from zoo.training.run import train
 
-__all__ = ["Spec", "ZooError", "data", "evaluate", "finetune", "load", "methods", "probe", "push", "train"]
+__all__ = ["Spec", "ZooError", "convert", "data", "evaluate", "finetune", "load", "methods", "probe", "push", "train"]
 
 # Imported on first use, so that nobody waits for a library they do not call.
 _HOMES = {
     "Spec": "zoo.spec",
     "ZooError": "zoo.errors",
+    "convert": "zoo.sharing.conversion",
     "evaluate": "zoo.evaluation.scoring",
     "finetune": "zoo.training.finetuning",
     "load": "zoo.models.loading",
     "probe": "zoo.evaluation.probing",
-    "push": "zoo.models.publishing",
+    "push": "zoo.sharing.publishing",
     "train": "zoo.training.run",
 }
 

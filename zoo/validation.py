@@ -21,6 +21,11 @@ class Fields(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
+def listed(values: Any) -> Any:
+    """One value where a list is wanted, as a command line gives it."""
+    return [values] if isinstance(values, str | int | float) else values
+
+
 def validated(model: type[Model], values: Any, where: str) -> Model:
     try:
         return model.model_validate(values)

@@ -6,7 +6,7 @@ from typing import Any
 
 from zoo.errors import ZooError
 
-MODEL = "a bundled name, a model folder, a run folder or user/repo[@revision]"
+MODEL = "a bundled name, a model folder, a run folder, user/repo[@revision] or a .pkl"
 DATA = "mnist, fashion, cifar10, a picture folder, an IDX folder or an .npz; add :train, :test or :train[:1000]"
 SIZE = "S or WxH: pictures are scaled to cover it, then cropped at the centre"
 OTHER_FIELDS = "Any other recipe field is an option too: --lr 1e-3, --batch 32, --betas '[0, 0.99]'."
@@ -39,6 +39,12 @@ def _parser() -> argparse.ArgumentParser:
     sample.add_argument(
         "--codes", type=lambda text: text.split(","), help="infogan: continuous codes, as --codes=-1,0.5"
     )
+    sample.add_argument(
+        "--original-seeds",
+        action="store_true",
+        help="StyleGANs, r3gan: picture i is the one that the original tools draw for the seed S + i",
+    )
+    sample.add_argument("--constant-noise", action="store_true", help="stylegan2: the same grain in every picture")
     sample.add_argument("--out", required=True, help="grid.png, folder/ or samples.npz")
 
     train = command("train", "train a recipe; the same command resumes it", OTHER_FIELDS)
@@ -82,24 +88,31 @@ def _parser() -> argparse.ArgumentParser:
     push.add_argument("--public", action="store_true", help="let everyone see it (default: private)")
     push.add_argument("--replace-card", action="store_true", help="overwrite a card that was edited on the Hub")
 
+    convert = command("convert", "turn a StyleGAN2, StyleGAN3 or R3GAN .pkl into a model folder; nothing in it is run")
+    convert.add_argument("file")
+    convert.add_argument("--out", required=True, help="a new folder")
+
     classify = command("classify", "acgan, infogan: print the class of each picture")
     sweep = command("sweep", "infogan: a row per category, along which one continuous code runs")
     encode = command("encode", "bigan: write the z and the features of pictures")
     reconstruct = command("reconstruct", "bigan: pictures above what the model draws from their z")
     levels = command("levels", "lapgan: samples as each level leaves them")
     refine = command("refine", "lapgan: small pictures above what the model makes of them")
-    for tool in (classify, sweep, encode, reconstruct, levels, refine):
+    mix = command("mix", "StyleGANs: a row shares its coarse styles, a column its fine ones")
+    for tool in (mix, classify, sweep, encode, reconstruct, levels, refine):
         tool.add_argument("model", help=MODEL)
     for tool in (classify, encode, reconstruct, refine):
         tool.add_argument("--data", required=True, help=f"a picture; or {DATA}")
-    for tool in (reconstruct, levels, refine):
+    for tool in (reconstruct, levels, refine, mix):
         tool.add_argument("-n", type=int, help="how many pictures to show")
-    for tool in (sweep, levels, refine):
+    for tool in (sweep, levels, refine, mix):
         tool.add_argument("--seed", type=int, help="default: 0")
-    for tool in (sweep, reconstruct, levels, refine):
+    for tool in (sweep, reconstruct, levels, refine, mix):
         tool.add_argument("--out", required=True, help="grid.png")
     sweep.add_argument("--code", type=int, help="which continuous code (default: 0)")
     sweep.add_argument("--steps", type=int, help="pictures in a row (default: 9)")
+    mix.add_argument("--split", type=int, help="the first fine style (default: half way)")
+    mix.add_argument("--truncation", type=float, help="default: 1")
     encode.add_argument("--out", required=True, help="codes.npz")
 
     lab = command("lab", "run an experiment on the theory of GANs, and plot it")

@@ -101,6 +101,7 @@ COMMANDS: dict[str, Callable[..., object]] = {
     "probe": probe,
     "leaderboard": print_leaderboard,
     "lab": lab,
+    "convert": lambda **options: zoo.convert(**options),
     "push": lambda **options: print(zoo.push(**options)),
-    **{name: _reading(name) for name in ("classify", "sweep", "encode", "reconstruct", "levels", "refine")},
+    **{name: _reading(name) for name in ("classify", "sweep", "encode", "reconstruct", "levels", "refine", "mix")},
 }

@@ -25,6 +25,7 @@ WHO_CAN = {
     "reconstruct": "bigan",
     "levels": "lapgan",
     "refine": "lapgan",
+    "mix": "stylegan2 or stylegan3",
 }
 
 
@@ -63,6 +64,10 @@ def classify(model: str, data: str, as_json: bool = False) -> None:
 
 def sweep(model: str, out: str, **options: int) -> None:
     _save_rows(list(_load(model, "sweep").sweep(**options)), out)
+
+
+def mix(model: str, out: str, **options: Any) -> None:
+    _save_rows(list(_load(model, "mix").mix(**options)), out)
 
 
 def encode(model: str, data: str, out: str) -> None:

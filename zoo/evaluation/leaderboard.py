@@ -16,7 +16,8 @@ def leaderboard() -> list[dict[str, Any]]:
         metrics = read_metrics(folder)
         for score in metrics.scores:
             empty = {"title": str(score.protocol), "protocol": score.protocol.model_dump(), "rows": []}
-            cost = {"minutes": metrics.training.seconds / 60, "kimg": round(metrics.training.pictures_seen / 1000)}
+            seconds, seen = metrics.training.seconds, metrics.training.pictures_seen
+            cost = {"minutes": seconds and seconds / 60, "kimg": seen and round(seen / 1000)}
             row = {"name": name, **score.values, "seed": score.seed, **cost}
             boards.setdefault(score.protocol.key, empty)["rows"].append(row)
     for board in boards.values():

@@ -58,9 +58,11 @@ def _fitting(train: Pictures | None, test: Pictures) -> Pictures:
 
 
 def _labels(pictures: Pictures, classes: tuple[str, ...]) -> Tensor:
-    """The pictures' labels as indices into `classes`, matched by name."""
+    """The pictures' labels as indices into `classes`, matched by name, or by place if `classes` are mere numbers."""
     if pictures.labels is None or not pictures.classes:
         raise ZooError(f"A probe needs classes, and {_named(pictures)} have none. Give a subfolder per class.")
+    if classes == tuple(map(str, range(len(pictures.classes)))) and not any(map(str.isdigit, pictures.classes)):
+        return torch.tensor(pictures.labels)
     if strangers := [name for name in pictures.classes if name not in classes]:
         raise ZooError(f"The class {strangers[0]!r} is not among {', '.join(classes):.200}. Give matching classes.")
     return torch.tensor([classes.index(name) for name in pictures.classes])[torch.tensor(pictures.labels)]

@@ -135,7 +135,7 @@ def _subject(source: Generator | PicturesLike, n: int | None, size: Size | None)
 def _names_a_model(source: StrPath) -> bool:
     text = os.fspath(source)
     if Path(text).expanduser().exists():
-        return catalogue.is_model_folder(Path(text).expanduser())
+        return catalogue.is_model_folder(Path(text).expanduser()) or catalogue.is_foreign_file(text)
     if text in catalogue.bundled_models() or catalogue.is_hub_name(text):
         return True
     if text in DATA_SETS or any(mark in text for mark in ":["):

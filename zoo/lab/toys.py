@@ -16,7 +16,7 @@ from zoo.networks.spectral import spectrally_normalised
 from zoo.spec import Spec
 
 # Those that differ only in their objective, so that small dense networks can stand in for theirs.
-PLAIN_METHODS = ("gan", "nsgan", "wgan", "wgan-gp", "sngan")
+PLAIN_METHODS = ("gan", "nsgan", "wgan", "wgan-gp", "sngan", "r3gan")
 BATCH = 256
 WAVE_FREQUENCY = 3
 

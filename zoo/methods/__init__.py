@@ -12,7 +12,10 @@ from zoo.methods.gan import MinimaxGAN
 from zoo.methods.infogan import InfoGAN
 from zoo.methods.lapgan import LAPGAN
 from zoo.methods.nsgan import NSGAN
+from zoo.methods.r3gan import R3GAN
 from zoo.methods.sngan import SNGAN
+from zoo.methods.stylegan2 import StyleGAN2
+from zoo.methods.stylegan3 import StyleGAN3
 from zoo.methods.wgan import WGAN
 from zoo.methods.wgan_gp import WGANGP
 
@@ -22,6 +25,7 @@ __all__ = [
     "GAN",
     "LAPGAN",
     "NSGAN",
+    "R3GAN",
     "SNGAN",
     "WGAN",
     "WGANGP",
@@ -32,6 +36,8 @@ __all__ = [
     "MinimaxGAN",
     "Phase",
     "Round",
+    "StyleGAN2",
+    "StyleGAN3",
     "get",
     "names",
     "register",
@@ -40,7 +46,11 @@ __all__ = [
 Registered = TypeVar("Registered", bound=type[Method])
 
 _METHODS: dict[str, type[Method]] = {
-    method.name: method for method in (MinimaxGAN, NSGAN, CGAN, ACGAN, InfoGAN, BiGAN, LAPGAN, WGAN, WGANGP, SNGAN)
+    method.name: method
+    for method in (
+        *(MinimaxGAN, NSGAN, CGAN, ACGAN, InfoGAN, BiGAN, LAPGAN, WGAN, WGANGP, SNGAN),
+        *(StyleGAN2, StyleGAN3, R3GAN),
+    )
 }
 
 

@@ -7,10 +7,9 @@ from torch import nn
 
 from zoo.networks.devices import true_float32
 from zoo.networks.generator import Generator
-from zoo.networks.noise import Noise
+from zoo.networks.noise import CALIBRATION_SEED, Noise
 
 CALIBRATION_BLOCKS = 64
-CALIBRATION_SEED = 2**63
 
 
 @torch.no_grad()
@@ -35,4 +34,5 @@ def calibrated(average: Generator, live: Generator) -> Generator:
         for index in range(CALIBRATION_BLOCKS if norms else 0):
             noise = Noise(CALIBRATION_SEED, index * count, count, result.device)
             result.draw(noise, result.random_labels(noise), truncation=1.0)
+        result.calibrate()
     return result.eval()

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from lightning import LightningModule
 from pydantic import Field
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from zoo.errors import ZooError
@@ -22,6 +22,7 @@ from zoo.methods.clock import Clock
 from zoo.methods.replay import Replay, Turn
 from zoo.networks.generator import Generator
 from zoo.networks.ranges import check_not_unit_range, check_range
+from zoo.networks.running import RunningMean
 from zoo.pictures.tensors import to_floats
 from zoo.spec import Spec
 from zoo.validation import Fields, validated
@@ -94,6 +95,8 @@ class Method(LightningModule):
         self.noise_seed = torch.initial_seed()
         self.losses: dict[str, Tensor] = {}
         self.replay: Replay | None = None
+        self.batch_size = 1  # of the present step, on all processes together
+        self.transient = nn.ModuleDict()  # state that resuming needs, and that a release leaves behind
         self.generator = self.build_generator()
         self.average = copy.deepcopy(self.generator).requires_grad_(False)
 
@@ -113,6 +116,17 @@ class Method(LightningModule):
         """Called once, when the networks are on their device. At least one phase must run at every step."""
         raise NotImplementedError
 
+    @property
+    def smallest_part(self) -> int:
+        """The fewest pictures that `accumulate` may leave in a pass."""
+        return 1
+
+    def before_step(self) -> None:
+        """Follow a schedule. What a loss reads of it belongs in a buffer, which a replayed step sees change."""
+
+    def observe(self, batch: Any) -> None:
+        """Take note of the passes that the first turn made."""
+
     def averaged(self) -> Generator:
         """The generator to sample, score and release: a copy of the moving average, in eval mode."""
         return calibrated(self.average, self.generator)
@@ -129,10 +143,14 @@ class Method(LightningModule):
     def training_step(self, batch: Tensor | Sequence[Tensor], batch_idx: int) -> None:
         real, labels = self._unpacked(batch)
         due = [phase for phase in self.phases if self.clock.steps % phase.every == 0]
+        self.batch_size = len(real) * self.trainer.world_size
+        self.before_step()
         with self._noise_of_this_step():
             self._play(due, real, labels)
+        if self.trainer.world_size > 1:
+            gradients.average_across_processes([each.value for each in self.modules() if isinstance(each, RunningMean)])
         self.clock.steps += 1
-        self.clock.pictures += len(real) * self.trainer.world_size
+        self.clock.pictures += self.batch_size
         update_average(self.average, self.generator, self.settings.average_share * self.clock.steps)
         if self.clock.steps % STEPS_BETWEEN_FINITE_CHECKS == 0:
             self.check_finite()
@@ -194,14 +212,14 @@ class Method(LightningModule):
         for number, turn in enumerate(turns(real, labels)):
             self.losses |= turn.losses
             if self.trainer.world_size > 1:
-                gradients.average_across_processes(turn.optimisers)
+                gradients.average_across_processes(gradients.of(turn.optimisers))
             self._step(turn.optimisers, counted=number == 0)
 
     def _turns(self, due: Sequence[Phase], real: Tensor, labels: Tensor | None) -> Iterator[Turn]:
         """Compute the gradients of each turn, and pause for its optimisers to step."""
-        part_size = math.ceil(len(real) / self.settings.accumulate)
+        part_size = min(len(real), max(math.ceil(len(real) / self.settings.accumulate), self.smallest_part))
         whole = self.batch_type(self, real, labels)
-        for turn in sorted({phase.turn for phase in due}):
+        for number, turn in enumerate(sorted({phase.turn for phase in due})):
             phases = [phase for phase in due if phase.turn == turn]
             optimisers = _optimisers_of(phases)
             for optimiser in optimisers:
@@ -210,6 +228,8 @@ class Method(LightningModule):
                 # Parts share nothing between turns: holding their graphs would undo the saving of memory.
                 batch = whole if part_size == len(real) else whole[start : start + part_size]
                 losses = self._backward(phases, batch, share=len(batch.real) / len(real))
+                if number == 0:
+                    self.observe(batch)
             whole.end_turn()
             yield Turn(optimisers, losses)
 

@@ -4,7 +4,7 @@ DDP's own reducer expects one backward pass that reaches every parameter. Here e
 some rest, so the gradients are averaged directly, over DDP's process group.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import torch
 import torch.distributed as dist
@@ -23,10 +23,15 @@ def accumulate(losses: Mapping[Optimizer, Tensor]) -> None:
             loss.backward(inputs=weights_of(optimiser), retain_graph=left > 0)
 
 
-def average_across_processes(optimisers: Iterable[Optimizer]) -> None:
-    gradients = [weight.grad for each in optimisers for weight in weights_of(each) if weight.grad is not None]
-    flat = torch.cat([gradient.flatten() for gradient in gradients])
+def of(optimisers: Iterable[Optimizer]) -> list[Tensor]:
+    return [weight.grad for each in optimisers for weight in weights_of(each) if weight.grad is not None]
+
+
+def average_across_processes(tensors: Sequence[Tensor]) -> None:
+    if not tensors:
+        return
+    flat = torch.cat([tensor.flatten() for tensor in tensors])
     dist.all_reduce(flat)
     flat /= dist.get_world_size()
-    for gradient, mean in zip(gradients, flat.split([gradient.numel() for gradient in gradients]), strict=True):
-        gradient.copy_(mean.view(gradient.shape))
+    for tensor, mean in zip(tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True):
+        tensor.copy_(mean.view(tensor.shape))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import torch
 from pydantic import Field
@@ -30,7 +31,7 @@ class LevelRound(Round):
     def logits(self, pictures: Tensor) -> Tensor:
         if self.coarse is not None:
             pictures = torch.cat([pictures, enlarged(self.coarse, self.method.generator.specs[self.level])], 1)
-        return self.method.discriminator[self.level](pictures).float()
+        return self.method.discriminator[self.level](self.method.augmented(pictures)).float()
 
 
 class PyramidRound(Batch):
@@ -66,6 +67,10 @@ class LAPGAN(NSGAN):
         coarsest, *finer = self.generator.specs
         seen = [coarsest, *(spec.model_copy(update={"channels": 2 * spec.channels}) for spec in finer)]
         return nn.ModuleList(ConvDiscriminator(spec, self.settings.d_width) for spec in seen)
+
+    @staticmethod
+    def confidence(game: Any) -> Tensor:
+        return torch.stack([NSGAN.confidence(level) for level in game.levels]).mean()
 
     def build_phases(self) -> list[Phase]:
         """Levels share no weights, so the sum of their losses trains each on its own."""

@@ -24,12 +24,16 @@ class NSGAN(GAN):
 
     def build_phases(self) -> list[Phase]:
         g, d = self.players()
-        penalty = [Phase("r1", self.r1_penalty, d, every=self.settings.r1_every)] if self.settings.r1_gamma else []
+        penalty = [] if self.settings.r1_gamma == 0 else [Phase("r1", self.r1_penalty, d, self.settings.r1_every)]
         return [
             Phase("discriminator", self.discriminator_loss, d),
             *penalty,
             Phase("generator", self.generator_loss, g, turn=1),
         ]
+
+    @property
+    def r1_gamma(self) -> float:
+        return self.settings.r1_gamma
 
     def generator_loss(self, game: Round) -> Tensor:
         return losses.non_saturating(game.fake_logits)
@@ -39,5 +43,5 @@ class NSGAN(GAN):
 
     def r1_penalty(self, game: Round) -> Tensor:
         """γ/2 E ‖∇D(x)‖², scaled up for the steps that it skips."""
-        weight = self.settings.r1_gamma * self.settings.r1_every
+        weight = self.r1_gamma * self.settings.r1_every
         return weight * losses.zero_centred_penalty(game.real_logits, game.real)

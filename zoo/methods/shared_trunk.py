@@ -15,11 +15,11 @@ class TrunkRound(Round):
 
     @cached_property
     def real_features(self) -> Tensor:
-        return self.method.generator.reader.trunk(self.real.requires_grad_())
+        return self.method.generator.reader.trunk(self.method.augmented(self.real.requires_grad_()))
 
     @cached_property
     def fake_features(self) -> Tensor:
-        return self.method.generator.reader.trunk(self.fake)
+        return self.method.generator.reader.trunk(self.method.augmented(self.fake))
 
     @cached_property
     def real_logits(self) -> Tensor:

@@ -1,16 +1,13 @@
 """The spectrally normalised GAN."""
 
-from typing import Any
-
-from pydantic import Field
 from torch import Tensor, nn
 
-from zoo.methods.adversarial import GAN, Round
+from zoo.methods.adversarial import GAN, OptionallyConditional, Round
 from zoo.methods.base import Phase
 from zoo.networks.spectral import spectrally_normalised
 
 
-class SNGAN(GAN):
+class SNGAN(OptionallyConditional, GAN):
     """Each layer of D is divided by its largest singular value, and the loss is the hinge.
 
     Departures from the paper: small convolutional networks; one D step per G step, from the same fakes; and a
@@ -20,12 +17,8 @@ class SNGAN(GAN):
     name = "sngan"
     paper = "Miyato et al. 2018, Spectral Normalization for Generative Adversarial Networks, arXiv:1802.05957"
 
-    class Settings(GAN.Settings):
-        conditional: bool = Field(False, description="learn the labels too")
-
-    @classmethod
-    def takes_labels(cls, settings: Any) -> bool:
-        return settings.conditional
+    class Settings(OptionallyConditional.Settings, GAN.Settings):
+        pass
 
     def build_discriminator(self) -> nn.Module:
         return spectrally_normalised(super().build_discriminator())

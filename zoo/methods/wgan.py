@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor
 
 from zoo import losses
-from zoo.methods.adversarial import GAN, Round
+from zoo.methods.adversarial import GAN, Round, relative_confidence
 from zoo.methods.base import Phase
 
 
@@ -21,6 +21,7 @@ class WGAN(GAN):
 
     name = "wgan"
     paper = "Arjovsky et al. 2017, Wasserstein GAN, arXiv:1701.07875"
+    confidence = staticmethod(relative_confidence)
 
     class Settings(GAN.Settings):
         d_lr_ratio: float = Field(0.1, gt=0, description="the critic's learning rate over the generator's")

@@ -5,7 +5,7 @@ from pydantic import Field
 from torch import Tensor
 
 from zoo import losses
-from zoo.methods.adversarial import GAN, Round
+from zoo.methods.adversarial import GAN, Round, relative_confidence
 from zoo.methods.base import Phase
 
 
@@ -17,6 +17,7 @@ class WGANGP(GAN):
 
     name = "wgan-gp"
     paper = "Gulrajani et al. 2017, Improved Training of Wasserstein GANs, arXiv:1704.00028"
+    confidence = staticmethod(relative_confidence)
 
     class Settings(GAN.Settings):
         penalty_weight: float = Field(10.0, gt=0, description="λ")

@@ -12,6 +12,7 @@ from zoo.models.records import CONFIG, METRICS, WEIGHTS
 from zoo.storage import RUN_MARKER, StrPath
 
 RUN_RELEASE, RUN_LATEST = "release", "latest"
+FOREIGN_SUFFIXES = (".pkl", ".pickle")
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(?:@\S+)?", re.ASCII)
 FILE_SUFFIXES = (".ckpt", ".npz", ".pkl", ".png", ".pt", ".pth", ".safetensors", ".zip")
 
@@ -22,6 +23,11 @@ def bundled_models() -> dict[str, Path]:
 
 def is_model_folder(path: Path) -> bool:
     return (path / WEIGHTS).exists() or (path / RUN_MARKER).exists()
+
+
+def is_foreign_file(model: StrPath) -> bool:
+    path = Path(model).expanduser()
+    return path.suffix.lower() in FOREIGN_SUFFIXES and path.is_file()
 
 
 def is_hub_name(text: str) -> bool:
@@ -55,6 +61,8 @@ def locate(model: StrPath, files: Sequence[str]) -> Path:
 
         repo, _, revision = text.partition("@")
         return hub.snapshot(repo, revision or None, files)
+    if text.lower().endswith(FOREIGN_SUFFIXES):
+        raise ZooError(f"{text} does not exist here. Check the path; if it is a web address, download the file first.")
     if HUB_NAME.fullmatch(text) and _in_a_local_folder(text):
         raise ZooError(f"{text} does not exist. Check the path or, for a model on the Hub, write {text}@main.")
     raise unknown("model", text, bundled_models(), "give a model folder, a run folder or user/repo")
@@ -66,12 +74,12 @@ def own_release(model: object) -> Path:
         folder = path / RUN_RELEASE if (path / RUN_MARKER).exists() else path
         if (folder / METRICS).exists() and os.access(folder, os.W_OK):
             return folder
-    raise ZooError("Scores can be saved only in a writable release folder or finished run. Name one by its path.")
+    raise ZooError("Scores are saved only in a writable model folder or finished run. Name one by its path.")
 
 
 def _local_folder(path: Path) -> Path:
     if not path.is_dir():
-        raise ZooError(f"{path} is a file. Name the model's folder, or its run folder.")
+        raise ZooError(f"{path} is a file. Name the model's folder, its run folder, or a .pkl.")
     if not (path / RUN_MARKER).exists():
         return path
     if (path / RUN_RELEASE).exists():

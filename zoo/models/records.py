@@ -68,19 +68,22 @@ class Figure(Fields):
 
 
 class Training(Fields):
+    """What is not known of an imported model is None."""
+
     method: str
     paper: str
     data: str | None  # its public name, if it has one
-    data_count: int
+    data_count: int | None = None
     data_credit: str | None = None
     data_hub_id: str | None = None
     finetuned: bool = False
     source: str | None = None  # the public name of the model that was fine-tuned, if it has one
     licence: str | None = None
-    pictures_seen: int
-    seconds: float
-    hardware: str
-    precision: str
+    imported_weights: bool = False  # they come from another tool's file, or were fine-tuned from one
+    pictures_seen: int | None = None
+    seconds: float | None = None
+    hardware: str | None = None
+    precision: str | None = None
 
 
 class Metrics(Fields):

@@ -37,3 +37,8 @@ def true_float32(device: torch.device) -> Iterator[None]:
     finally:
         for switch, precision in zip(switches, before, strict=True):
             switch.fp32_precision = precision
+
+
+def working_dtype(x: torch.Tensor) -> torch.dtype:
+    """What autocast would compute in. Cheap steps between convolutions stay in it only if they are told to."""
+    return torch.get_autocast_dtype(x.device.type) if torch.is_autocast_enabled(x.device.type) else x.dtype

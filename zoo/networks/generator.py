@@ -17,7 +17,7 @@ from zoo.networks.ranges import check_not_unit_range, check_range
 from zoo.spec import Spec
 from zoo.validation import Fields, validated
 
-MAX_BLOCK, PIXELS_PER_BLOCK = 64, 1 << 18
+PIXELS_PER_BLOCK = 1 << 18
 
 
 class Illustration(NamedTuple):
@@ -29,6 +29,7 @@ class Generator(nn.Module):
     """A network with a JSON config that draws pictures. A family supplies `draw`."""
 
     architecture: ClassVar[str]
+    largest_block: ClassVar[int] = 64  # a heavy family lowers it, since one picture costs a whole block
     Arguments: ClassVar[type[Fields]] = Fields
     Options: ClassVar[type[Fields]] = Fields  # what `sample` takes beyond its own arguments, and hands to `draw`
 
@@ -40,6 +41,9 @@ class Generator(nn.Module):
     def draw(self, noise: Noise, labels: Tensor | None, truncation: float, **options: Any) -> Tensor:
         """`noise.count` pictures, not clamped, with all their randomness taken from `noise`."""
         raise NotImplementedError
+
+    def calibrate(self) -> None:
+        """Measure what sampling needs to know about the present weights."""
 
     def illustration(self) -> Illustration | None:
         """What its card shows beside samples. Cards are published, so it holds no real picture."""
@@ -56,7 +60,7 @@ class Generator(nn.Module):
     @property
     def block(self) -> int:
         """Pictures drawn at once. Kernels round differently for each batch size, so it never varies."""
-        return max(1, min(MAX_BLOCK, PIXELS_PER_BLOCK // (self.spec.height * self.spec.width)))
+        return max(1, min(self.largest_block, PIXELS_PER_BLOCK // (self.spec.height * self.spec.width)))
 
     def sample(
         self, n: int = 16, seed: int = 0, labels: Labels | None = None, truncation: float = 1.0, **options: Any
@@ -140,8 +144,9 @@ class LatentGenerator(Generator):
     def draw(self, noise: Noise, labels: Tensor | None, truncation: float, **options: Any) -> Tensor:
         return self(self.latents(noise, truncation), labels)
 
-    def latents(self, noise: Noise, truncation: float) -> Tensor:
-        return (truncation * noise.normal(self.z_dim)).to(next(self.parameters()).dtype)
+    def latents(self, noise: Noise, truncation: float, original_seeds: bool = False) -> Tensor:
+        z = noise.by_picture_seeds(self.z_dim) if original_seeds else noise.normal(self.z_dim)
+        return (truncation * z).to(next(self.parameters()).dtype)
 
     def checked_labels(self, z: Tensor, labels: Labels | None) -> Tensor | None:
         """Labels for a forward pass, or None for a model without any."""

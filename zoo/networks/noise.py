@@ -9,6 +9,7 @@ from torch import Tensor
 from zoo.errors import ZooError
 
 WORDS_PER_COUNTER = 4
+CALIBRATION_SEED = 2**63  # far from those that users sample and score
 
 
 def checked_seed(seed: object) -> int:
@@ -46,3 +47,11 @@ class Noise:
     def normal(self, *shape: int) -> Tensor:
         """(count, *shape) standard normal float32 values, on the device."""
         return torch.special.ndtri(self.uniform(*shape)).float().to(self.device)
+
+    def by_picture_seeds(self, size: int) -> Tensor:
+        """(count, size) standard normal values as other tools draw them: NumPy's old generator, seeded per picture."""
+        if self.seed >= 2**32:
+            raise ZooError(f"The original tools' seeds run to 2**32 - 1, so not {self.seed}. Give a smaller one.")
+        seeds = (self.seed + self.start + np.arange(self.count)) % 2**32
+        rows = np.stack([np.random.RandomState(seed).randn(size) for seed in seeds])
+        return torch.from_numpy(rows).float().to(self.device)

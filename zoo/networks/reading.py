@@ -13,13 +13,9 @@ from zoo.networks.generator import Illustration
 from zoo.networks.labels import Labels
 from zoo.networks.noise import Noise
 from zoo.spec import Spec
-from zoo.validation import Fields
+from zoo.validation import Fields, listed
 
 SWEEP_REACH = 1.5  # past the range of training, where a code's meaning is plainest
-
-
-def _listed(codes: Any) -> Any:
-    return [codes] if isinstance(codes, str | int | float) else codes
 
 
 class Reader(nn.Module):
@@ -76,7 +72,7 @@ class CodedGenerator(ReadingGenerator):
 
     class Options(Fields):
         category: int | None = Field(None, ge=0)
-        codes: Annotated[tuple[float, ...] | None, BeforeValidator(_listed)] = None
+        codes: Annotated[tuple[float, ...] | None, BeforeValidator(listed)] = None
 
     def __init__(self, spec: Spec, **arguments: Any) -> None:
         super().__init__(spec, **arguments)

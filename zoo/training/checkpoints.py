@@ -15,8 +15,9 @@ from zoo import storage
 from zoo.errors import ZooError
 from zoo.methods import Method
 from zoo.pictures.saving import save_picture
+from zoo.sharing.sheets import sample_sheet
 from zoo.training.callbacks import clock_of, largest
-from zoo.training.release import sample_sheet, write_model
+from zoo.training.release import write_model
 from zoo.training.run_folder import RunFolder
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)

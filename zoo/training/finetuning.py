@@ -14,16 +14,17 @@ from zoo.errors import ZooError
 from zoo.methods import Method
 from zoo.models import catalogue
 from zoo.models.loading import read_generator
-from zoo.models.records import CONFIG, FINETUNE_WEIGHTS, RECIPE, WEIGHTS, required
+from zoo.models.records import CONFIG, FINETUNE_WEIGHTS, METRICS, RECIPE, WEIGHTS, read_metrics, required
 from zoo.models.weights import check_tensors, read_tensors
 from zoo.networks.generator import Generator
 from zoo.networks.labels import LabelEncoder
+from zoo.sharing.conversion import as_folder
 from zoo.spec import Spec
-from zoo.storage import StrPath
+from zoo.storage import RUN_MARKER, StrPath
 from zoo.training.recipe import Recipe, RunFields, read_recipe, resolve
-from zoo.training.release import Origin, finetuning_state
+from zoo.training.release import DERIVED_PREFIXES, Origin, finetuning_state
 from zoo.training.run import data_of, fit, new_method
-from zoo.validation import read_yaml
+from zoo.validation import read_json, read_yaml
 
 INHERITED_RUN_FIELDS = ("method", "batch")
 # Adam's first steps move every weight by the full rate, which would undo much of what the source has learnt.
@@ -37,12 +38,18 @@ def finetune(
 
     The method, the networks and the settings are the model's; `recipe` and then `fields` override the settings.
     """
-    folder = catalogue.locate(model, [CONFIG, WEIGHTS, FINETUNE_WEIGHTS, RECIPE])
-    source = read_generator(folder)
-    rest = read_tensors(required(folder, FINETUNE_WEIGHTS))
+    with as_folder(model, [CONFIG, WEIGHTS, FINETUNE_WEIGHTS, RECIPE, METRICS]) as folder:
+        source = read_generator(folder)
+        if not (folder / FINETUNE_WEIGHTS).exists():
+            raise ZooError(
+                f"{model} has no discriminator: no {FINETUNE_WEIGHTS}, or none in its .pkl. Get a whole copy."
+            )
+        rest = read_tensors(folder / FINETUNE_WEIGHTS)
+        old_recipe = read_yaml(required(folder, RECIPE))
+        origin = Origin(catalogue.public_name(model), storage.sha256(folder / WEIGHTS), _is_imported(folder))
     inherited = {
         key: value
-        for key, value in read_yaml(required(folder, RECIPE)).items()
+        for key, value in old_recipe.items()
         if key in INHERITED_RUN_FIELDS or key not in RunFields.model_fields
     }
     defaults = {"size": source.spec.size, "warmup_steps": WARMUP_STEPS}
@@ -56,8 +63,16 @@ def finetune(
         batches.pictures = replace(batches.pictures, labels=one_class, classes=("picture",))
     method = new_method(resolved, batches.spec)
     _transfer({f"generator.{name}": tensor for name, tensor in source.state_dict().items()} | rest, source.spec, method)
-    origin = Origin(catalogue.public_name(model), storage.sha256(folder / WEIGHTS))
     return fit(resolved, method, batches, out, origin)
+
+
+def _is_imported(folder: Path) -> bool:
+    """A run's snapshot has no record of its own; its run has."""
+    if (folder / METRICS).exists():
+        return read_metrics(folder).training.imported_weights
+    return (folder.parent / RUN_MARKER).exists() and read_json(folder.parent / RUN_MARKER).get(
+        "imported_weights", False
+    )
 
 
 def _check_networks(old: Recipe, new: Recipe, source: Generator, rest: Mapping[str, Tensor], folder: Path) -> None:
@@ -85,13 +100,15 @@ def _shapes(tensors: Mapping[str, Tensor]) -> dict[str, Any]:
 
 
 def _layer_of(tensor_name: str) -> str:
-    return tensor_name.rpartition(".")[0].partition(".parametrizations.")[0]
+    """A tensor that belongs to a whole network is a layer of its own."""
+    layer = tensor_name.rpartition(".")[0].partition(".parametrizations.")[0]
+    return tensor_name if layer == "generator" else layer
 
 
 def _transfer(saved: Mapping[str, Tensor], saved_spec: Spec, method: Method) -> None:
     """Copy every layer that fits the new size, channels and classes, and say which do not."""
     shapes = _shapes(saved)
-    slots = {name: tensor for name, tensor in method.state_dict().items() if not name.startswith("average.")}
+    slots = {name: tensor for name, tensor in method.state_dict().items() if not name.startswith(DERIVED_PREFIXES)}
     new_layers = {_layer_of(name) for name, slot in slots.items() if shapes.get(name) != slot.shape}
     if saved_spec.vectors != method.spec.vectors:  # other vectors, even of the same length, mean other things
         encoders = {name for name, layer in method.named_modules() if isinstance(layer, LabelEncoder)}

@@ -88,6 +88,17 @@ def read_recipe(recipe: StrPath) -> dict[str, Any]:
     return values
 
 
+def _merged(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    """A field that holds fields of its own takes them as a mapping, or one at a time as `layout.layers`."""
+    values = dict(old)
+    for dotted, value in new.items():
+        key, dot, inner = dotted.partition(".")
+        given = {inner: value} if dot else value
+        both_nest = isinstance(given, Mapping) and isinstance(values.get(key), Mapping)
+        values[key] = {**values[key], **given} if both_nest else given
+    return values
+
+
 def resolve(*layers: Mapping[str, Any]) -> Recipe:
     """Check layers of fields, of which later ones win, and fill in the defaults. None means not given."""
     values: dict[str, Any] = {}
@@ -95,7 +106,7 @@ def resolve(*layers: Mapping[str, Any]) -> Recipe:
         given = {key.replace("-", "_"): value for key, value in layer.items() if value is not None}
         if given.keys() & BUDGET_KEYS:
             values = {key: value for key, value in values.items() if key not in BUDGET_KEYS}
-        values |= given
+        values = _merged(values, given)
     if "method" not in values:
         raise ZooError(f"The recipe names no method. Add a line such as `method: {methods.names()[0]}`.")
     method = methods.get(str(values["method"]))

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
-import numpy as np
-import torch
 from lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
@@ -14,19 +12,17 @@ from zoo.methods import Method
 from zoo.models import records
 from zoo.models.card import write_card
 from zoo.models.loading import read_generator, write_generator
-from zoo.models.records import FINETUNE_WEIGHTS, ILLUSTRATION, METRICS, RECIPE, SAMPLES, Metrics, Training
+from zoo.models.records import FINETUNE_WEIGHTS, METRICS, RECIPE, Metrics, Training
 from zoo.models.weights import write_tensors
 from zoo.networks.generator import Generator
 from zoo.pictures.builtin import DATA_SETS
 from zoo.pictures.collection import Pictures
-from zoo.pictures.saving import grid, save_picture
-from zoo.pictures.tensors import rows_to_pixels, to_pixels
+from zoo.sharing.sheets import write_pictures
 from zoo.training import hardware
 from zoo.training.callbacks import Scoring
 from zoo.training.recipe import Recipe
 
-SHEET_COLUMNS, SHEET_WIDTH = 20, 1280
-GENERATOR_PREFIXES = ("generator.", "average.")
+DERIVED_PREFIXES = ("average.", "transient.")  # what a new run makes for itself
 
 
 @dataclass(frozen=True)
@@ -35,30 +31,16 @@ class Origin:
 
     public_name: str | None
     digest: str
-
-
-def sample_sheet(generator: Generator) -> np.ndarray:
-    """The first samples of seed 0, with the classes taking turns."""
-    columns = min(SHEET_COLUMNS, max(2, SHEET_WIDTH // generator.spec.width))
-    count = columns * max(1, columns // 3)
-    labels = np.arange(count) % len(generator.classes) if generator.classes else None
-    return grid(to_pixels(generator.sample(count, seed=0, labels=labels)), columns)
-
-
-def write_pictures(generator: Generator, folder: Path) -> str | None:
-    """Write the pictures of a card, and return the caption of the illustration, if there is one."""
-    save_picture(sample_sheet(generator), folder / SAMPLES)
-    with torch.no_grad():
-        illustration = generator.illustration()
-    if illustration is None:
-        return None
-    save_picture(grid(rows_to_pixels(illustration.rows), len(illustration.rows[0])), folder / ILLUSTRATION)
-    return illustration.caption
+    imported_weights: bool
 
 
 def finetuning_state(method: Method) -> dict[str, Tensor]:
     """Everything that training needs besides the generator."""
-    return {name: tensor for name, tensor in method.state_dict().items() if not name.startswith(GENERATOR_PREFIXES)}
+    return {
+        name: tensor
+        for name, tensor in method.state_dict().items()
+        if not name.startswith(("generator.", *DERIVED_PREFIXES))
+    }
 
 
 def write_model(method: Method, recipe_yaml: str, folder: Path, half: bool = False) -> Generator:
@@ -105,6 +87,7 @@ class Release(Callback):
             data_hub_id=data_set.hub_id if data_set else None,
             finetuned=self.origin is not None,
             source=self.origin.public_name if self.origin else None,
+            imported_weights=self.origin is not None and self.origin.imported_weights,
             licence=self.recipe.run.licence,
             pictures_seen=method.clock.pictures,
             seconds=round(method.clock.seconds, 2),

@@ -55,7 +55,7 @@ def fit(recipe: Recipe, method: Method, data: PictureData, out: StrPath, origin:
         "the data or its size": pictures.digest,
         "the model that it starts from": origin.digest if origin else None,
     }
-    folder = RunFolder(out, recipe, digests)
+    folder = RunFolder(out, recipe, digests, origin is not None and origin.imported_weights)
     folder.check()
     if folder.release.exists():
         say(f"This run is already finished. Its model is in {folder.release}")

@@ -25,13 +25,13 @@ FREE_FIELDS = {
 
 
 class RunFolder:
-    def __init__(self, path: StrPath, recipe: Recipe, digests: dict[str, str | None]) -> None:
+    def __init__(self, path: StrPath, recipe: Recipe, digests: dict[str, str | None], imported_weights: bool) -> None:
         """`digests` identify the inputs, by the words that a message would use for them."""
         self.path, self.recipe = Path(path).expanduser().absolute(), recipe
         self.checkpoint = self.path / "last.ckpt"
         self.logs, self.samples = self.path / "logs", self.path / "samples"
         self.latest, self.release = self.path / RUN_LATEST, self.path / RUN_RELEASE
-        self.digests = digests
+        self.digests, self.imported_weights = digests, imported_weights
         self.fields = {key: value for key, value in recipe.values().items() if key not in FREE_FIELDS}
 
     def check(self) -> None:
@@ -63,7 +63,7 @@ class RunFolder:
             for leftover in list(self.path.rglob(f"{storage.PARTIAL_PREFIX}*")):
                 storage.remove(leftover)
             identity = {"format_version": RUN_FORMAT_VERSION, "digests": self.digests, "fields": self.fields}
-            storage.write_json(self.path / RUN_MARKER, identity)
+            storage.write_json(self.path / RUN_MARKER, identity | {"imported_weights": self.imported_weights})
             storage.write_text(self.path / RECIPE, to_yaml(self.recipe.values()))
             yield
         finally:

@@ -8,10 +8,11 @@ from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperation
 from zoo.console import say
 from zoo.errors import ZooError
 from zoo.models import card, hub
-from zoo.models.catalogue import RUN_LATEST, locate
+from zoo.models.catalogue import RUN_LATEST
 from zoo.models.loading import read_generator
 from zoo.models.records import CARD, CONFIG, FINETUNE_WEIGHTS, METRICS, RELEASE_FILES
 from zoo.models.weights import read_tensors
+from zoo.sharing.conversion import as_folder
 from zoo.storage import RUN_MARKER, StrPath
 
 FILES_OF_A_NEW_REPOSITORY = {".gitattributes", CARD}
@@ -22,8 +23,12 @@ def push(model: StrPath, repo_id: str, public: bool = False, replace_card: bool 
 
     The repository is private unless `public`. A card on the Hub that was edited stays, unless `replace_card`.
     """
-    folder = locate(model, RELEASE_FILES)
-    _check_whole(folder, model)
+    with as_folder(model, RELEASE_FILES) as folder:
+        _check_whole(folder, model)
+        return _upload(folder, repo_id, public, replace_card)
+
+
+def _upload(folder: Path, repo_id: str, public: bool, replace_card: bool) -> str:
     api = HfApi()
     with hub.explained(repo_id):
         api.whoami()

@@ -1,0 +1,1 @@
+"""Other tools' model files, read without running anything in them."""

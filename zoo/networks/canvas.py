@@ -1,0 +1,51 @@
+"""Pictures of any size, for networks that double a small grid again and again."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+from torch import Tensor
+from torch.nn.functional import pad
+
+from zoo.spec import Spec
+from zoo.validation import listed
+
+LONGEST_GRID_SIDE = 4
+MAX_CHANNELS, MAX_LEVELS = 4096, 64
+REFERENCE_SIDE, WIDEST_RATIO, FEWEST_CHANNELS = 32, 4, 16
+
+Channels = Annotated[int, Field(ge=1, le=MAX_CHANNELS)]
+PerLevel = Annotated[tuple[Channels, ...], BeforeValidator(listed), Field(min_length=1, max_length=MAX_LEVELS)]
+
+
+def channels_at(side: float, width: int) -> int:
+    """`width` at 32 pixels; more where the picture is smaller, and fewer where it is larger."""
+    return max(round(width * min(REFERENCE_SIDE / side, WIDEST_RATIO)), min(width, FEWEST_CHANNELS))
+
+
+class Canvas:
+    """The smallest doubled grid that covers the picture. Level 0 is the grid, of at most 4x4."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.levels = 1 + math.ceil(math.log2(max(spec.size) / LONGEST_GRID_SIDE))
+        scale = 2 ** (self.levels - 1)
+        self.grid = (math.ceil(spec.height / scale), math.ceil(spec.width / scale))
+        spare_rows, spare_columns = self.grid[0] * scale - spec.height, self.grid[1] * scale - spec.width
+        self._border = [side for spare in (spare_columns, spare_rows) for side in (spare // 2, spare - spare // 2)]
+
+    def size(self, level: int) -> tuple[int, int]:
+        return self.grid[0] << level, self.grid[1] << level
+
+    def per_level(self, values: Sequence[int]) -> list[int]:
+        """The last value serves for any further levels."""
+        return [values[min(level, len(values) - 1)] for level in range(self.levels)]
+
+    def widths(self, given: Sequence[int] | None, width: int) -> list[int]:
+        return self.per_level(given or [channels_at(LONGEST_GRID_SIDE << k, width) for k in range(self.levels)])
+
+    def padded(self, pictures: Tensor) -> Tensor:
+        return pad(pictures, self._border) if any(self._border) else pictures
+
+    def cropped(self, pictures: Tensor) -> Tensor:
+        return pad(pictures, [-side for side in self._border]) if any(self._border) else pictures

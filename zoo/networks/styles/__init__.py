@@ -1,0 +1,1 @@
+"""Generators that are steered layer by layer through styles, and their discriminator."""
