@@ -78,6 +78,14 @@ def test_mode_collapse(tmp_path):
     assert ring_share.measured > 0.3
 
 
+@pytest.mark.slow
+def test_r3gan_finds_all_25_modes_where_nsgan_does_not():
+    torch.manual_seed(0)
+    modes = collapse.MIXTURES["grid"]
+    r3gan, nsgan = (collapse.samples(name, modes, steps=7000, g_depth=5) for name in ("r3gan", "nsgan"))
+    assert collapse.coverage(r3gan, modes)[0] == 25 > collapse.coverage(nsgan, modes)[0]
+
+
 def test_mistakes(refused):
     assert "Did you mean 'clipping'" in refused("lab", "cliping")
     assert "Choose from: gan" in refused("lab", "mode-collapse", "--methods", "nsgan,lapgan")

@@ -26,6 +26,7 @@ SILENT: dict[str, Any] = dict.fromkeys(
 SETTINGS: dict[str, dict[str, Any]] = {
     "wgan": {"clip": 0.1, "d_lr_ratio": 1},
     "wgan-gp": {"penalty_weight": 0.1},
+    "r3gan": {"gamma": 0.3, "gamma_fall": 30},
 }
 
 _ANGLES, _ROW = torch.arange(8) * math.pi / 4, torch.linspace(-0.8, 0.8, 5)
@@ -40,12 +41,12 @@ def coverage(points: Tensor, modes: Tensor) -> tuple[int, float]:
     return int((good.bincount(minlength=len(modes)) >= FAIR_SHARE * due).sum()), len(good) / len(points)
 
 
-def _samples(name: str, modes: Tensor) -> Tensor:
+def samples(name: str, modes: Tensor, steps: int = STEPS, **settings: Any) -> Tensor:
     torch.default_generator.manual_seed(int(torch.randint(2**31, ())))
-    method = on_points(name, 2, waves=WAVES, lr=4e-3, **SETTINGS.get(name, {}))
-    real = modes[torch.randint(len(modes), (STEPS, BATCH))] + DEVIATION * torch.randn(STEPS, BATCH, 2)
+    method = on_points(name, 2, waves=WAVES, lr=4e-3, **SETTINGS.get(name, {}) | settings)
+    real = modes[torch.randint(len(modes), (steps, BATCH))] + DEVIATION * torch.randn(steps, BATCH, 2)
     with quiet_lightning():
-        trainer = Trainer(accelerator="cpu", **SILENT, max_epochs=1, callbacks=[Budget(kimg=STEPS * BATCH / 1000)])
+        trainer = Trainer(accelerator="cpu", **SILENT, max_epochs=1, callbacks=[Budget(kimg=steps * BATCH / 1000)])
         trainer.fit(method, iter(real[..., None, None]))
     return method.averaged().sample(SAMPLES).flatten(1)
 
@@ -58,7 +59,7 @@ def mode_collapse(figure: Figure, methods: Sequence[str] = DEFAULT_METHODS) -> l
     with progress("Training", len(MIXTURES) * len(methods), unit=" methods") as bar:
         for mixture, modes in MIXTURES.items():
             for name in methods:
-                runs = [_samples(name, modes) for _ in range(SEEDS)]
+                runs = [samples(name, modes) for _ in range(SEEDS)]
                 covered, good = torch.tensor([coverage(points, modes) for points in runs]).mean(0).tolist()
                 findings += [
                     Finding(f"{mixture}, {name}: modes covered", covered, len(modes)),

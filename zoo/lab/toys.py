@@ -38,9 +38,9 @@ class PointGenerator(LatentGenerator):
     architecture = "points"
     z_dim = 2
 
-    def __init__(self, spec: Spec, width: int) -> None:
+    def __init__(self, spec: Spec, hidden: list[int]) -> None:
         super().__init__(spec)
-        self.layers = dense([self.z_dim, width, width, spec.channels])
+        self.layers = dense([self.z_dim, *hidden, spec.channels])
 
     def forward(self, z: Tensor, labels: None = None) -> Tensor:
         return self.layers(z)[..., None, None]
@@ -60,8 +60,10 @@ class PointCritic(nn.Module):
         return self.layers(seen).squeeze(1)
 
 
-def on_points(name: str, coordinates: int, width: int = 64, depth: int = 2, waves: int = 0, **settings: Any) -> Any:
-    """The method `name` with dense networks and no R1 penalty. The critic has `depth` hidden layers."""
+def on_points(
+    name: str, coordinates: int, width: int = 64, depth: int = 2, g_depth: int = 2, waves: int = 0, **settings: Any
+) -> Any:
+    """The method `name` with dense networks and no R1 penalty. `depth` and `g_depth` count hidden layers."""
     if name not in PLAIN_METHODS:
         raise unknown("method for the lab:", name, PLAIN_METHODS)
 
@@ -70,7 +72,7 @@ def on_points(name: str, coordinates: int, width: int = 64, depth: int = 2, wave
         return spectrally_normalised(critic) if isinstance(method, methods.SNGAN) else critic
 
     networks = {
-        "build_generator": lambda method: PointGenerator(method.spec, width),
+        "build_generator": lambda method: PointGenerator(method.spec, [width] * g_depth),
         "build_discriminator": build_discriminator,
     }
     kind = type(name, (methods.get(name),), networks)
