@@ -55,7 +55,7 @@ def test_both_ways_to_resample_equal_the_definition(taps, factors, longest_matri
     border = ((size[0] - 1) * down + len(kernel) - spread.shape[2]) // 2
     defined = conv2d(pad(spread, [border] * 4), kernel[None, None], stride=down).view(2, 3, *size)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(resampling.LONGEST_MATRIX_SIDE, "cpu", longest_matrix)
+        patch.setattr(resampling, "LONGEST_MATRIX_SIDE", longest_matrix)
         torch.testing.assert_close(resampling.resampled(x, taps, size, up, down), defined)
 
 
@@ -170,7 +170,7 @@ def test_r3gan_follows_its_cosine_schedules(bars):
     method = R3GAN(data.spec, **SMALL_NETWORKS, gamma=0.05)
     trainer = plain_trainer(max_steps=3, callbacks=[Budget(kimg=0.06)])
     trainer.fit(method, data)
-    assert method.gamma.item() == pytest.approx(0.005 + 0.75 * 0.045)
+    assert method.gamma == pytest.approx(0.005 + 0.75 * 0.045)
     assert trainer.optimizers[1].param_groups[0]["betas"] == pytest.approx((0, 0.99 - 0.75 * 0.09))
 
 

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,7 +19,6 @@ from zoo.errors import ZooError
 from zoo.methods import gradients
 from zoo.methods.averaging import calibrated, update_average
 from zoo.methods.clock import Clock
-from zoo.methods.replay import Replay, Turn
 from zoo.networks.generator import Generator
 from zoo.networks.ranges import check_not_unit_range, check_range
 from zoo.networks.running import RunningMean
@@ -94,7 +93,6 @@ class Method(LightningModule):
         self.clock = Clock()
         self.noise_seed = torch.initial_seed()
         self.losses: dict[str, Tensor] = {}
-        self.replay: Replay | None = None
         self.batch_size = 1  # of the present step, on all processes together
         self.transient = nn.ModuleDict()  # state that resuming needs, and that a release leaves behind
         self.generator = self.build_generator()
@@ -103,11 +101,6 @@ class Method(LightningModule):
     @classmethod
     def takes_labels(cls, settings: Any) -> bool:
         return False
-
-    @property
-    def replayable(self) -> bool:
-        """Whether `zoo train` may record its passes as CUDA graphs. The package's own methods are tested for it."""
-        return type(self).__module__.startswith(f"{__package__}.")
 
     def build_generator(self) -> Generator:
         raise NotImplementedError
@@ -122,7 +115,7 @@ class Method(LightningModule):
         return 1
 
     def before_step(self) -> None:
-        """Follow a schedule. What a loss reads of it belongs in a buffer, which a replayed step sees change."""
+        """Follow a schedule."""
 
     def observe(self, batch: Any) -> None:
         """Take note of the passes that the first turn made."""
@@ -205,18 +198,6 @@ class Method(LightningModule):
                 source.set_state(state)
 
     def _play(self, due: Sequence[Phase], real: Tensor, labels: Tensor | None) -> None:
-        turns = partial(self._turns, due)
-        if self.replay:
-            kind = (*(phase.name for phase in due), len(real))
-            turns = partial(self.replay, kind, turns, len({phase.turn for phase in due}))
-        for number, turn in enumerate(turns(real, labels)):
-            self.losses |= turn.losses
-            if self.trainer.world_size > 1:
-                gradients.average_across_processes(gradients.of(turn.optimisers))
-            self._step(turn.optimisers, counted=number == 0)
-
-    def _turns(self, due: Sequence[Phase], real: Tensor, labels: Tensor | None) -> Iterator[Turn]:
-        """Compute the gradients of each turn, and pause for its optimisers to step."""
         part_size = min(len(real), max(math.ceil(len(real) / self.settings.accumulate), self.smallest_part))
         whole = self.batch_type(self, real, labels)
         for number, turn in enumerate(sorted({phase.turn for phase in due})):
@@ -227,19 +208,21 @@ class Method(LightningModule):
             for start in range(0, len(real), part_size):
                 # Parts share nothing between turns: holding their graphs would undo the saving of memory.
                 batch = whole if part_size == len(real) else whole[start : start + part_size]
-                losses = self._backward(phases, batch, share=len(batch.real) / len(real))
+                self._backward(phases, batch, share=len(batch.real) / len(real))
                 if number == 0:
                     self.observe(batch)
+            if self.trainer.world_size > 1:
+                gradients.average_across_processes(gradients.of(optimisers))
+            self._step(optimisers, counted=number == 0)
             whole.end_turn()
-            yield Turn(optimisers, losses)
 
-    def _backward(self, phases: Sequence[Phase], batch: Batch, share: float) -> dict[str, Tensor]:
-        losses = {phase.name: phase.loss(batch) for phase in phases}
+    def _backward(self, phases: Sequence[Phase], batch: Batch, share: float) -> None:
         totals: dict[Optimizer, Tensor] = {}
         for phase in phases:
-            totals[phase.optimiser] = totals.get(phase.optimiser, 0) + share * losses[phase.name]
+            loss = phase.loss(batch)
+            self.losses[phase.name] = loss.detach()
+            totals[phase.optimiser] = totals.get(phase.optimiser, 0) + share * loss
         gradients.accumulate(totals)
-        return {name: loss.detach() for name, loss in losses.items()}
 
     def _step(self, optimisers: Sequence[Optimizer], counted: bool) -> None:
         rise = min(1, (self.clock.steps + 1) / (self.settings.warmup_steps + 1))

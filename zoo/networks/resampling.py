@@ -1,7 +1,7 @@
 """Resampling by a symmetric filter, with zeros past the edges. Input and output always share their centre."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -15,8 +15,8 @@ Taps = tuple[float, ...]  # applied along both axes
 Kernel = tuple[Taps, ...]
 
 BILINEAR: Taps = (1 / 8, 3 / 8, 3 / 8, 1 / 8)
-# Up to these sides, a product with a banded matrix beats a convolution per channel, in spite of its zeros.
-LONGEST_MATRIX_SIDE = {"cpu": 160, "cuda": 600}
+# Up to this side, a product with a banded matrix beats a convolution per channel, in spite of its zeros.
+LONGEST_MATRIX_SIDE = 160
 MOST_TAPS_IN_ONE_PASS = 4
 
 
@@ -39,7 +39,7 @@ def resampled(x: Tensor, taps: Taps | Kernel, size: Sequence[int], up: int = 1, 
     rows, columns = (
         ((old - 1) * up + len(taps) - 1 - (new - 1) * down) // 2 for old, new in zip(x.shape[2:], size, strict=True)
     )
-    if max(*x.shape[2:], *size) <= LONGEST_MATRIX_SIDE.get(x.device.type, 0):
+    if max(*x.shape[2:], *size) <= LONGEST_MATRIX_SIDE:
         count, channels, height, width = x.shape
         axes = (height, size[0], rows), (width, size[1], columns)
         vertical, horizontal = _matrices(taps, axes, up, down, x.dtype, x.device)
@@ -64,8 +64,7 @@ def _filtered(x: Tensor, kernel: tuple, up: Pair, down: Pair, crop: Pair) -> Ten
     return pad(x, [max(-side, 0) for side in (crop[1], crop[1], crop[0], crop[0])]) if min(crop) < 0 else x
 
 
-# Never evicted: a recorded CUDA graph goes on reading these tensors.
-@cache
+@lru_cache(maxsize=256)
 @torch.inference_mode(False)
 def _matrices(
     taps: Taps | Kernel, axes: tuple, up: int, down: int, dtype: torch.dtype, device: torch.device
@@ -85,7 +84,7 @@ def _matrices(
     return banded(left, *axes[0]).permute(1, 2, 0).flatten(1), banded(right, *axes[1]).flatten(0, 1)
 
 
-@cache
+@lru_cache(maxsize=256)
 @torch.inference_mode(False)
 def _per_channel(kernel: Kernel, gain: int, channels: int, dtype: torch.dtype, device: torch.device) -> Tensor:
     return torch.tensor(gain * np.array(kernel), dtype=dtype, device=device).repeat(channels, 1, 1, 1)

@@ -16,7 +16,6 @@ from zoo.console import say
 from zoo.data import PictureData
 from zoo.errors import ZooError
 from zoo.methods import Method
-from zoo.methods.replay import Replay
 from zoo.networks.devices import choose_devices
 from zoo.spec import Spec
 from zoo.storage import StrPath
@@ -72,8 +71,6 @@ def fit(recipe: Recipe, method: Method, data: PictureData, out: StrPath, origin:
     ]
     with quiet_lightning(), _denormals_flushed():
         trainer = _trainer(run, folder, callbacks)
-        if method.replayable and trainer.world_size == 1 and trainer.strategy.root_device.type == "cuda":
-            method.replay = Replay()
         with folder.claimed() if trainer.is_global_zero else nullcontext():
             resuming = folder.checkpoint.exists()
             say(
