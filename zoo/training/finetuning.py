@@ -70,9 +70,8 @@ def _is_imported(folder: Path) -> bool:
     """A run's snapshot has no record of its own; its run has."""
     if (folder / METRICS).exists():
         return read_metrics(folder).training.imported_weights
-    return (folder.parent / RUN_MARKER).exists() and read_json(folder.parent / RUN_MARKER).get(
-        "imported_weights", False
-    )
+    marker = folder.parent / RUN_MARKER
+    return marker.exists() and read_json(marker).get("imported_weights", False)
 
 
 def _check_networks(old: Recipe, new: Recipe, source: Generator, rest: Mapping[str, Tensor], folder: Path) -> None:
