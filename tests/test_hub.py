@@ -9,6 +9,7 @@ from huggingface_hub import HfApi, constants, hf_api
 from huggingface_hub.utils import _http
 from loopback_hub import LoopbackHub
 from support import TINY
+from test_importing import sample_file
 
 import zoo
 from zoo import storage
@@ -56,6 +57,15 @@ def test_a_push_is_private_one_commit_and_only_the_release(hub, model, capsys):
     assert set(files(hub)) == {".gitattributes", *RELEASE_FILES} - {ILLUSTRATION}
     assert b'zoo.load("ada/bars")' in files(hub)["README.md"]
     assert same_pictures("ada/bars", model)
+
+
+def test_another_tools_file_is_pushed_as_a_model_that_keeps_its_licence(hub, bars, tmp_path):
+    file = sample_file("stylegan2-ada-cond-32")
+    zoo.push(file, "ada/bars")
+    assert set(files(hub)) == {".gitattributes", *RELEASE_FILES}
+    assert same_pictures("ada/bars", file)
+    tuned = zoo.finetune("ada/bars", bars, out=tmp_path / "run", kimg=0.004, batch=4)
+    assert "keep their own licence" in (tuned / "README.md").read_text()
 
 
 def test_revisions_bring_back_their_own_weights(hub, finished_run):

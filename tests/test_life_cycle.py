@@ -14,7 +14,7 @@ from zoo.methods import NSGAN, register
 SHAPES = {"gray": (1, 16, 16), "colour": (3, 36, 52)}
 # State that a resumed run must carry on: here ADA's probability rises at every step.
 EXTRAS = {("stylegan2", "colour"): {"mixing": 0.5, "path_weight": 2, "ada_target": -0.99, "ada_kimg": 0.3}}
-EXTRAS |= {("stylegan3", "gray"): {"configuration": "r"}, ("r3gan", "gray"): {"augment": "diffaugment"}}
+EXTRAS |= {("stylegan3", "gray"): {"configuration": "R"}, ("r3gan", "gray"): {"augment": "DiffAugment"}}
 CASES = [(name, kind) for name in zoo.methods.names() for kind in SHAPES]
 
 

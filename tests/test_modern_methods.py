@@ -174,6 +174,14 @@ def test_r3gan_follows_its_cosine_schedules(bars):
     assert trainer.optimizers[1].param_groups[0]["betas"] == pytest.approx((0, 0.99 - 0.75 * 0.09))
 
 
+def test_an_alpha_channel_is_scored_like_its_saved_pictures(bars, tmp_path, tiny_backbone):
+    write_generator(StyleGAN2Generator(zoo.Spec(channels=4, height=16, width=16), width=4), tmp_path / "model")
+    for out in ("grid.jpg", "saved/"):
+        assert main(["sample", str(tmp_path / "model"), "-n", "20", "--out", f"{tmp_path}/{out}"]) == 0
+    drawn, saved = (zoo.evaluate(tmp_path / name, bars, n=20, metrics="fid")["fid"] for name in ("model", "saved"))
+    assert drawn == pytest.approx(saved, rel=1e-3)
+
+
 def test_a_layout_is_set_in_a_file_and_entry_by_entry(bars, tmp_path, refused):
     (tmp_path / "r.yaml").write_text("method: r3gan\nlayout:\n  blocks: [2, 1]\n  expansion: 3\n")
     command = ["train", tmp_path / "r.yaml", "--data", bars, "--kimg", 0.008, *TINY_OPTIONS, "--out", tmp_path / "run"]

@@ -21,6 +21,10 @@ class Fields(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
+def lowered(word: Any) -> Any:
+    return word.lower() if isinstance(word, str) else word
+
+
 def listed(values: Any) -> Any:
     """One value where a list is wanted, as a command line gives it."""
     return [values] if isinstance(values, str | int | float) else values

@@ -13,6 +13,7 @@ from zoo.evaluation import statistics
 from zoo.evaluation.pretrained import NETWORKS
 from zoo.evaluation.protocol import BACKBONES, check_count, metric_names
 from zoo.networks.devices import true_float32
+from zoo.pictures.decoding import opaque
 
 # A backbone is known by what it computes, so equivalent copies of its weights share a board.
 FINGERPRINTS = {
@@ -57,7 +58,7 @@ class Backbone:
 
     def features(self, images: np.ndarray) -> Tensor:
         """uint8 (N, H, W, C) to float32 (N, features) on the CPU. Call it under `true_float32`."""
-        pixels = torch.tensor(images, device=self.device).permute(0, 3, 1, 2).expand(-1, 3, -1, -1)
+        pixels = torch.tensor(opaque(images), device=self.device).permute(0, 3, 1, 2).expand(-1, 3, -1, -1)
         with torch.no_grad():
             return self.network(pixels).cpu()
 

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal
 
 import torch
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
@@ -15,10 +15,10 @@ from zoo.methods.base import Batch, Method
 from zoo.networks.conv import MAX_WIDTH, ConvDiscriminator, ConvGenerator
 from zoo.networks.generator import LatentGenerator
 from zoo.spec import Spec
-from zoo.validation import Fields
+from zoo.validation import Fields, lowered
 
 Beta = Annotated[float, Field(ge=0, lt=1)]
-Augmentation = Literal["none", "ada", "diffaugment"]
+Augmentation = Annotated[Literal["none", "ada", "diffaugment"], BeforeValidator(lowered)]
 
 
 class Round(Batch):

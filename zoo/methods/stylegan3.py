@@ -1,12 +1,13 @@
 """StyleGAN3."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from zoo.methods.stylegan2 import StyleGAN2
 from zoo.networks.styles import stylegan3
 from zoo.networks.styles.generator import StyleGenerator
+from zoo.validation import lowered
 
 
 class StyleGAN3(StyleGAN2):
@@ -20,7 +21,9 @@ class StyleGAN3(StyleGAN2):
     paper = stylegan3.PAPER
 
     class Settings(StyleGAN2.Settings):
-        configuration: Literal["t", "r"] = Field("t", description="r also turns its pictures, at twice the width")
+        configuration: Annotated[Literal["t", "r"], BeforeValidator(lowered)] = Field(
+            "t", description="r also turns its pictures, at twice the width"
+        )
         layout: stylegan3.Layout = Field(stylegan3.Layout(), description="the rest of the generator")  # type: ignore[assignment]
 
     def build_generator(self) -> StyleGenerator:

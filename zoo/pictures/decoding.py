@@ -19,6 +19,13 @@ def as_image(pixels: np.ndarray) -> Image.Image:
     return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
+def opaque(pixels: np.ndarray) -> np.ndarray:
+    """What a model with an alpha channel draws, laid on white. Other pixels stay as they are."""
+    if pixels.shape[-1] not in (2, 4):
+        return pixels
+    return np.rint(255 - (255 - pixels[..., :-1]) * (pixels[..., -1:] / 255)).astype(np.uint8)
+
+
 def fitted(image: Image.Image, size: Size) -> Image.Image:
     """Scale to cover `size`, then crop at the centre."""
     return image if image.size == size else ImageOps.fit(image, size, Image.Resampling.LANCZOS)

@@ -9,10 +9,11 @@ import numpy as np
 from zoo import storage
 from zoo.errors import ZooError
 from zoo.pictures.arrays import write_npz
-from zoo.pictures.decoding import as_image
+from zoo.pictures.decoding import as_image, opaque
 from zoo.pictures.folders import is_vacant
 
-GRID_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
+JPEG_SUFFIXES = (".jpg", ".jpeg")
+GRID_SUFFIXES = (".png", *JPEG_SUFFIXES, ".webp")
 GRID_GAP, GRID_BACKGROUND = 2, 255
 MAX_GRID_SIDE = 16_000
 
@@ -30,7 +31,7 @@ def grid(images: np.ndarray, columns: int | None = None) -> np.ndarray:
 
 def save_picture(pixels: np.ndarray, path: Path) -> None:
     with storage.atomic(path) as partial:
-        as_image(pixels).save(partial)
+        as_image(opaque(pixels) if path.suffix.lower() in JPEG_SUFFIXES else pixels).save(partial)
 
 
 def save(batches: Iterable[np.ndarray], count: int, longest_side: int, out: str) -> None:
