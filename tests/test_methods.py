@@ -212,7 +212,8 @@ def test_infogan_bound_nears_the_entropy_and_its_code_clusters_without_labels():
     method = trained_on_bars(InfoGAN, categories=3, continuous=1, continuous_weight=0, jitter=0.05, z_dim=16)
     pictures, labels = unseen_bars()
     assert method.spec.classes == ()
-    assert 0.9 * math.log(3) < method.information(method.batch_type(method, pictures, None)) <= math.log(3) + 1e-6
+    bound = method.information(method.batch_type(method, pictures, None)) / method.settings.category_weight
+    assert 0.9 * math.log(3) < bound <= math.log(3) + 1e-6
     clusters = method.averaged().classify(pictures).argmax(1)
     assert len(set(clusters.tolist())) == len(set(zip(clusters.tolist(), labels.tolist(), strict=True))) == 3
 
