@@ -1,6 +1,7 @@
 """What proves StyleGAN2, StyleGAN3 and R3GAN, beside the files of `test_importing`."""
 
 import math
+import re
 import sys
 
 import numpy as np
@@ -193,11 +194,13 @@ def test_a_layout_is_set_in_a_file_and_entry_by_entry(bars, tmp_path, refused):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 def test_a_full_size_stylegan2_samples_within_2_gb(tmp_path):
     widths = [512] * 5 + [256, 128, 64, 32]
     spec = zoo.Spec(channels=3, height=1024, width=1024)
     write_generator(StyleGAN2Generator(spec, z_dim=512, mapping_layers=8, widths=widths), tmp_path / "model")
-    code = "import resource, sys, zoo.cli; zoo.cli.main(sys.argv[1:]); print(resource.getrusage(0).ru_maxrss)"
-    peak, _ = finish(start(sys.executable, "-c", code, "sample", tmp_path / "model", "-n", 4, "--out", tmp_path / "x"))
+    # `getrusage` would report the peak of this process, which a child inherits.
+    code = "import sys, zoo.cli; zoo.cli.main(sys.argv[1:]); print(open('/proc/self/status').read())"
+    out, _ = finish(start(sys.executable, "-c", code, "sample", tmp_path / "model", "-n", 4, "--out", tmp_path / "x"))
     assert np.asarray(Image.open(tmp_path / "x/000003.png")).shape == (1024, 1024, 3)
-    assert int(peak) * (1 if sys.platform == "darwin" else 1024) < 2e9
+    assert int(re.search(r"VmHWM:\s*(\d+) kB", out)[1]) * 1024 < 2e9
