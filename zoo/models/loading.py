@@ -7,7 +7,6 @@ import torch
 from zoo.errors import unknown
 from zoo.models import records
 from zoo.models.catalogue import is_foreign_file, locate
-from zoo.models.importing.files import read_foreign
 from zoo.models.records import CONFIG, WEIGHTS, Config
 from zoo.models.weights import filled, read_tensors, write_tensors
 from zoo.networks import ARCHITECTURES
@@ -19,6 +18,8 @@ from zoo.validation import validated
 def load(model: StrPath, device: str | torch.device = "cpu") -> Generator:
     """A generator in eval mode, from a bundled name, a model folder, a run folder, a Hub name or a .pkl file."""
     if is_foreign_file(model):
+        from zoo.models.importing.files import read_foreign  # so that loading a zoo model does not wait for it
+
         return read_foreign(Path(model).expanduser()).generator.to(device)
     return read_generator(locate(model, [CONFIG, WEIGHTS])).to(device)
 
