@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from zoo import data, methods
     from zoo.errors import ZooError
+    from zoo.evaluation.copying import copies
     from zoo.evaluation.probing import probe
     from zoo.evaluation.scoring import evaluate
     from zoo.models.loading import load
@@ -15,13 +16,27 @@ if TYPE_CHECKING:
     from zoo.training.finetuning import finetune
     from zoo.training.run import train
 
-__all__ = ["Spec", "ZooError", "convert", "data", "evaluate", "finetune", "load", "methods", "probe", "push", "train"]
+__all__ = [
+    "Spec",
+    "ZooError",
+    "convert",
+    "copies",
+    "data",
+    "evaluate",
+    "finetune",
+    "load",
+    "methods",
+    "probe",
+    "push",
+    "train",
+]
 
 # Imported on first use, so that nobody waits for a library they do not call.
 _HOMES = {
     "Spec": "zoo.spec",
     "ZooError": "zoo.errors",
     "convert": "zoo.sharing.conversion",
+    "copies": "zoo.evaluation.copying",
     "evaluate": "zoo.evaluation.scoring",
     "finetune": "zoo.training.finetuning",
     "load": "zoo.models.loading",

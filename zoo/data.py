@@ -3,20 +3,19 @@
 import math
 from collections.abc import Iterator
 from functools import cached_property
+from typing import get_args
 
 import numpy as np
 import torch
 from lightning import LightningDataModule
 from torch import Tensor
 
-from zoo.errors import ZooError
+from zoo.errors import ZooError, unknown
 from zoo.pictures.collection import Pictures
-from zoo.pictures.sources import Source
+from zoo.pictures.sources import SIZE_OF_MIXED_FOLDERS, Source, Transparency
 from zoo.pictures.tensors import to_floats
 from zoo.spec import Size, SizeLike, Spec
 from zoo.storage import StrPath
-
-SIZE_OF_MIXED_FOLDERS = Size(64, 64)
 
 
 class PictureData(LightningDataModule):
@@ -25,17 +24,27 @@ class PictureData(LightningDataModule):
     `batch_size` counts all processes together, and is rounded up to a multiple of their number.
     """
 
-    def __init__(self, data: StrPath, batch_size: int = 64, size: SizeLike | None = None, seed: int = 0) -> None:
+    def __init__(
+        self,
+        data: StrPath | Source,
+        batch_size: int = 64,
+        size: SizeLike | None = None,
+        seed: int = 0,
+        transparency: Transparency = "white",
+    ) -> None:
         super().__init__()
         if batch_size < 1:
             raise ZooError(f"A batch needs at least one picture, not {batch_size}.")
-        self.source = Source.parse(data)
+        if transparency not in get_args(Transparency):
+            raise unknown("transparency", transparency, get_args(Transparency))
+        self.source = data if isinstance(data, Source) else Source.parse(data)
+        self.transparency = transparency
         self.batch_size, self.seed = batch_size, seed
         self.size = None if size is None else Size.parse(size)
 
     @cached_property
     def pictures(self) -> Pictures:
-        return self.source.read(self.size, SIZE_OF_MIXED_FOLDERS)
+        return self.source.read(self.size, SIZE_OF_MIXED_FOLDERS, self.transparency)
 
     @property
     def spec(self) -> Spec:
@@ -50,7 +59,7 @@ class PictureData(LightningDataModule):
 class Batches:
     """Full batches cut from an endless chain of shuffles, so that its whole state is one position.
 
-    Indexing the resident uint8 array by batch is many times faster than a `DataLoader`'s picture-by-picture collation.
+    Indexing the uint8 array by batch is many times faster than a `DataLoader`'s picture-by-picture collation.
     """
 
     def __init__(self, pictures: Pictures, batch_size: int, seed: int, rank: int = 0, processes: int = 1) -> None:

@@ -85,6 +85,10 @@ class Spec(Fields):
         return Size(self.width, self.height)
 
     @property
+    def colours(self) -> str:
+        return ("gray" if self.channels < 3 else "colour") + ("" if self.channels % 2 else " with transparency")
+
+    @property
     def labelled(self) -> bool:
         return bool(self.classes or self.vectors)
 

@@ -7,7 +7,11 @@ from typing import Any
 from zoo.errors import ZooError
 
 MODEL = "a bundled name, a model folder, a run folder, user/repo[@revision] or a .pkl"
-DATA = "mnist, fashion, cifar10, a picture folder, an IDX folder or an .npz; add :train, :test or :train[:1000]"
+DATA = (
+    "a folder or zip of pictures, user/repo on the Hub, mnist, fashion, cifar10, an IDX folder or an .npz; "
+    "add :train, :test or :train[:1000]"
+)
+TRANSPARENCY = "white (the default) lays pictures on white; keep learns their alpha channel"
 SIZE = "S or WxH: pictures are scaled to cover it, then cropped at the centre"
 OTHER_FIELDS = "Any other recipe field is an option too: --lr 1e-3, --batch 32, --betas '[0, 0.99]'."
 NOT_FIELDS = ("--help", "--out", "--data", "--recipe", "--model", "--command")
@@ -51,17 +55,30 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("recipe", help="a method name, a bundled recipe or a YAML file")
     finetune = command("finetune", "train a released model further on new data", OTHER_FIELDS)
     finetune.add_argument("model", help=MODEL)
-    finetune.add_argument("--recipe", help="a YAML file of settings that override the model's")
+    finetune.add_argument("--recipe", help="plain, diffaugment, ada, frozen, projected (the default) or a YAML file")
     for run in (train, finetune):
         run.add_argument("--data", help=DATA)
         run.add_argument("--minutes", help="training time (default: 10)")
         run.add_argument("--kimg", help="thousands of real pictures to show, instead of --minutes")
         run.add_argument("--size", help=SIZE)
+        run.add_argument("--transparency", help=TRANSPARENCY)
         run.add_argument("--devices", help="GPUs, or CPU processes if there is no GPU (default: 1)")
         run.add_argument("--seed", help="default: 0")
         run.add_argument("--checkpoint-seconds", help="time between saves (default: 60)")
         run.add_argument("--score", metavar="BACKBONE", help="follow the run with a score; resnet18 is quick")
         run.add_argument("--out", required=True, help="the run folder")
+
+    data = command("data", "show what training would see, and list what was left out")
+    data.add_argument("data", help=DATA)
+    data.add_argument("--size", help=SIZE)
+    data.add_argument("--transparency", choices=["white", "keep"], help=TRANSPARENCY)
+    data.add_argument("--out", help="grid.png, of some of the pictures; or prepared.npz, of all")
+
+    copies = command("copies", "find the share of samples that are near-copies of training pictures")
+    copies.add_argument("source", help=f"{MODEL}; or pictures, given like --data")
+    copies.add_argument("--data", required=True, help=f"the training pictures: {DATA}")
+    copies.add_argument("--out", help="pairs.png: the closest samples, each above its training picture")
+    copies.add_argument("--save", action="store_true", help="record the share in the model's folder and card")
 
     evaluate = command("evaluate", "score a model, or any tool's pictures")
     evaluate.add_argument("source", help=f"pictures, given like --data; or {MODEL}")
@@ -86,6 +103,7 @@ def _parser() -> argparse.ArgumentParser:
     push.add_argument("model", help=MODEL)
     push.add_argument("repo_id", help="user/repo")
     push.add_argument("--public", action="store_true", help="let everyone see it (default: private)")
+    push.add_argument("--allow-copies", action="store_true", help="publish a model that copies its training pictures")
     push.add_argument("--replace-card", action="store_true", help="overwrite a card that was edited on the Hub")
 
     convert = command("convert", "turn a StyleGAN2, StyleGAN3 or R3GAN .pkl into a model folder; nothing in it is run")
@@ -123,7 +141,7 @@ def _parser() -> argparse.ArgumentParser:
     lab.add_argument("--seed", type=int, help="default: 0")
     lab.add_argument("--out", help="the plot (default: NAME.png)")
 
-    for printing in (lab, classify, listing, evaluate, probe, leaderboard):
+    for printing in (data, copies, lab, classify, listing, evaluate, probe, leaderboard):
         printing.add_argument("--json", dest="as_json", action="store_true", help="print one JSON value")
     return parser
 

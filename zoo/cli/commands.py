@@ -68,6 +68,26 @@ def evaluate(as_json: bool = False, **options: Any) -> None:
         print(_table([{name: value for name, value in result.items() if value is not None}]))
 
 
+def describe_data(as_json: bool = False, **options: Any) -> None:
+    from zoo.pictures.files import fault_lines
+    from zoo.pictures.preview import preview
+
+    facts = preview(**options)
+    if as_json:
+        print(json.dumps(facts, indent=2))
+        return
+    print(f"{facts['pictures']:,} pictures of {facts['size']}, {facts['colours']}")
+    if facts["classes"]:
+        print(_table([{"class": name, "pictures": count} for name, count in facts["classes"].items()]))
+    if facts["left_out"]:
+        print("Left out:", *fault_lines((each["file"], each["reason"]) for each in facts["left_out"]), sep="\n")
+
+
+def copies(as_json: bool = False, **options: Any) -> None:
+    result = zoo.copies(**options)
+    print(json.dumps(result, indent=2) if as_json else _table([result]))
+
+
 def probe(as_json: bool = False, **options: Any) -> None:
     rows = zoo.probe(**options)
     print(json.dumps(rows, indent=2) if as_json else _table(rows))
@@ -97,6 +117,8 @@ COMMANDS: dict[str, Callable[..., object]] = {
     "sample": sample,
     "train": lambda **options: zoo.train(**options),
     "finetune": lambda **options: zoo.finetune(**options),
+    "data": describe_data,
+    "copies": copies,
     "evaluate": evaluate,
     "probe": probe,
     "leaderboard": print_leaderboard,

@@ -12,7 +12,7 @@ from zoo.errors import ZooError
 from zoo.evaluation.backbone import Backbone
 from zoo.evaluation.features import Extractor, gathered
 from zoo.evaluation.protocol import choose
-from zoo.evaluation.scoring import as_pictures
+from zoo.evaluation.subjects import as_pictures
 
 NO_INDEX = -1
 

@@ -10,7 +10,7 @@ from typing import Any
 from zoo import storage
 from zoo.console import say
 from zoo.models import records
-from zoo.models.records import CARD, ILLUSTRATION, METRICS, RECIPE, SAMPLES, Figure, Metrics, Score, Training
+from zoo.models.records import CARD, ILLUSTRATION, METRICS, RECIPE, SAMPLES, Copies, Figure, Metrics, Score, Training
 from zoo.spec import Spec
 from zoo.validation import to_yaml
 
@@ -51,8 +51,11 @@ def write_card(folder: Path) -> None:
     storage.write_text(path, _stamped(body.encode()).decode())
 
 
-def record(folder: Path, score: Score | None = None, figures: Sequence[Figure] = ()) -> None:
+def record(
+    folder: Path, score: Score | None = None, figures: Sequence[Figure] = (), copies: Copies | None = None
+) -> None:
     metrics = records.read_metrics(folder).with_figures(figures)
+    metrics = metrics.model_copy(update={"copies": copies or metrics.copies})
     records.write(metrics.with_score(score) if score else metrics, folder / METRICS)
     write_card(folder)
 
@@ -102,7 +105,7 @@ def _facts(spec: Spec, training: Training) -> dict[str, str]:
     minutes = f"{(training.seconds or 0) / 60:.1f} minutes"
     facts = {
         "Method": f"{training.method} ({training.paper})",
-        "Pictures": f"{spec.size}, {'gray' if spec.channels == 1 else 'colour'}",
+        "Pictures": f"{spec.size}, {spec.colours}",
         "Classes": names,
         "Label": spec.vectors and f"a vector of {len(spec.vectors.mean)} numbers",
         "Data": training.data_count and f"{training.data or 'private'}, {training.data_count:,} pictures",
@@ -128,6 +131,13 @@ def _abilities(metrics: Metrics) -> str:
     picture = f"![Illustration]({ILLUSTRATION})\n\n{_text(metrics.illustration)}\n\n" if metrics.illustration else ""
     table = f"| Figure | Value | How |\n|---|---|---|\n{''.join(rows)}\n" if rows else ""
     return f"## Beyond samples\n\n{picture}{table}" if picture or table else ""
+
+
+def _copy_check(copies: Copies | None) -> str:
+    if copies is None:
+        return "It has not been checked for near-copies of them."
+    verdict = " **It has learnt training pictures by heart, and publishing it publishes them.**" * copies.memorising
+    return f"Copy check: {copies}, that is, under half as far from it as any other training picture is.{verdict}"
 
 
 def _render(spec: Spec, metrics: Metrics) -> str:
@@ -171,7 +181,7 @@ To fine-tune it: `zoo finetune {MODEL_PLACEHOLDER} --data pictures/ --out run`.
 
 {_abilities(metrics)}## Limits
 
-It draws only pictures like those it was trained on, and shares their biases. With few training pictures, its samples
-can be near-copies of them.
+It draws only pictures like those it was trained on, and shares their biases.
+{_copy_check(metrics.copies)}
 
 """

@@ -13,22 +13,16 @@ from zoo.errors import ZooError
 from zoo.models.records import CONFIG
 
 LOG_IN = "Log in with `hf auth login`, or set HF_TOKEN"
-FAILURES = (
-    errors.HfHubHTTPError,
-    errors.LocalEntryNotFoundError,
-    errors.LocalTokenNotFoundError,
-    errors.OfflineModeIsEnabled,
-    errors.HFValidationError,
-    httpx.TransportError,
-)
+UNANSWERED = (errors.HfHubHTTPError, errors.OfflineModeIsEnabled, httpx.TransportError)
+FAILURES = (*UNANSWERED, errors.LocalEntryNotFoundError, errors.LocalTokenNotFoundError, errors.HFValidationError)
 
 
 @contextmanager
-def explained(repo: str) -> Iterator[None]:
+def explained(repo: str, preface: str = "") -> Iterator[None]:
     try:
         yield
     except FAILURES as error:
-        raise ZooError(_explanation(error, repo)) from error
+        raise ZooError(preface + _explanation(error, repo)) from error
 
 
 def _explanation(error: BaseException, repo: str) -> str:
@@ -58,18 +52,23 @@ def _explanation(error: BaseException, repo: str) -> str:
     }.get(status, f"The Hub answered {status} for {repo}. Try again later.")
 
 
-def snapshot(repo: str, revision: str | None, files: Sequence[str]) -> Path:
-    """The folder of those `files` that the repository has, all from one commit. Cached ones load offline."""
-    fetch = functools.partial(snapshot_download, repo, revision=revision, allow_patterns=list(files))
-    with explained(repo):
+def downloaded(repo: str, revision: str | None, patterns: Sequence[str], kind: str = "model") -> Path:
+    """The folder of the files that match, all from one commit. Cached ones load offline."""
+    fetch = functools.partial(snapshot_download, repo, repo_type=kind, revision=revision, allow_patterns=list(patterns))
+    try:
+        return Path(str(fetch()))
+    except UNANSWERED as error:
+        # Older clients do not fall back on their cache when the revision is a commit.
         try:
-            folder = Path(str(fetch()))
-        except (errors.HfHubHTTPError, errors.OfflineModeIsEnabled, httpx.TransportError) as error:
-            # Older clients do not fall back on their cache when the revision is a commit.
-            try:
-                folder = Path(str(fetch(local_files_only=True)))
-            except errors.LocalEntryNotFoundError:
-                raise error from None
+            return Path(str(fetch(local_files_only=True)))
+        except errors.LocalEntryNotFoundError:
+            raise error from None
+
+
+def snapshot(repo: str, revision: str | None, files: Sequence[str]) -> Path:
+    """The folder of a model, with those `files` that it has."""
+    with explained(repo):
+        folder = downloaded(repo, revision, files)
     if not (folder / CONFIG).exists():
         raise ZooError(f"{repo} has no {CONFIG}, so it is not a zoo model. Name one that `zoo push` uploaded.")
     return folder

@@ -12,6 +12,7 @@ from zoo.spec import Spec
 from zoo.validation import Fields, read_json, validated
 
 FORMAT_VERSION = 1
+MOST_COPIES = 0.1  # new real pictures have near-copies too, in sets with many look-alikes
 
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
@@ -67,6 +68,21 @@ class Figure(Fields):
     how: str
 
 
+class Copies(Fields):
+    """What the copy check found."""
+
+    share: float = Field(ge=0, le=1)
+    samples: int
+    training_pictures: int
+
+    @property
+    def memorising(self) -> bool:
+        return self.share > MOST_COPIES
+
+    def __str__(self) -> str:
+        return f"{self.share:.1%} of {self.samples:,} samples are near-copies of a training picture"
+
+
 class Training(Fields):
     """What is not known of an imported model is None."""
 
@@ -91,6 +107,7 @@ class Metrics(Fields):
     scores: list[Score] = Field(default_factory=list)
     figures: list[Figure] = Field(default_factory=list)
     illustration: str | None = None  # its caption
+    copies: Copies | None = None
 
     def with_score(self, new: Score) -> "Metrics":
         """One entry per protocol and seed; new values join or replace the old ones."""

@@ -6,6 +6,8 @@ import re
 import struct
 import zipfile
 import zlib
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,9 @@ import numpy as np
 
 from zoo import storage
 from zoo.errors import ZooError
+from zoo.pictures.cache import gathered
 from zoo.pictures.collection import Pictures, check_volume, from_arrays
+from zoo.pictures.packing import CHUNK_BYTES
 
 IDX_PREFIXES = {"train": "train", "test": "(?:t10k|test)"}
 IDX_UNSIGNED_BYTES = b"\0\0\x08"
@@ -27,9 +31,39 @@ def read_npz(path: Path) -> Pictures:
         with np.load(path, allow_pickle=False) as arrays:
             if "images" not in arrays:
                 raise ZooError(f"{path} holds {arrays.files}, but no `images`. Save it with np.savez(images=...).")
-            return from_arrays(arrays["images"], arrays.get("labels"), path)
+            pictures = from_arrays(_images_of(arrays, path), arrays.get("labels"), path)
+            return _with_class_names(pictures, arrays["classes"]) if "classes" in arrays else pictures
     except DAMAGE as error:
         raise ZooError(f"{path} is not a whole .npz of plain arrays ({error}). Save or copy it again.") from error
+
+
+def _with_class_names(pictures: Pictures, names: np.ndarray) -> Pictures:
+    """An array of that name that does not name the indices is some other tool's, and is passed over."""
+    numbered = pictures.classes and pictures.classes == tuple(map(str, range(len(pictures.classes))))
+    fits = names.ndim == 1 and names.dtype.kind == "U" and len(names) >= len(pictures.classes)
+    return replace(pictures, classes=tuple(names.tolist())) if numbered and fits else pictures
+
+
+def _images_of(arrays: Any, path: Path) -> np.ndarray:
+    """Plain bytes are streamed, so that they need not fit in memory."""
+    with arrays.zip.open(next(name for name in arrays.zip.namelist() if name in ("images.npy", "images"))) as file:
+        if np.lib.format.read_magic(file) == (1, 0):
+            shape, by_columns, dtype = np.lib.format.read_array_header_1_0(file)
+            if dtype == np.uint8 and not by_columns:
+                return _bytes_of(file, shape, path)
+    return arrays["images"]
+
+
+def _bytes_of(file: Any, shape: tuple[int, ...], path: Path) -> np.ndarray:
+    def parts() -> Iterator[bytes]:
+        left = math.prod(shape)
+        while left and (part := file.read(min(left, CHUNK_BYTES))):
+            left -= len(part)
+            yield part
+        if left or file.read(1):
+            raise ValueError("its length differs from its header")
+
+    return gathered(parts(), shape, path)
 
 
 def write_npz(path: Path, **arrays: Any) -> None:
@@ -61,10 +95,6 @@ def _read_idx(path: Path) -> np.ndarray:
             if magic != IDX_UNSIGNED_BYTES:
                 raise ValueError("it does not start like one")
             shape = struct.unpack(f">{rank}I", file.read(4 * rank))
-            check_volume(math.prod(shape), path)
-            values = np.empty(shape, np.uint8)
-            if file.readinto(values.data) != values.size or file.read(1):
-                raise ValueError("its length differs from its header")
-            return values
+            return _bytes_of(file, shape, path)
     except DAMAGE as error:
         raise ZooError(f"{path} is not a whole IDX file of bytes ({error}). Delete it and fetch it again.") from error

@@ -1,4 +1,4 @@
-"""A set of pictures in memory."""
+"""A set of pictures, in memory or mapped from a file."""
 
 import hashlib
 from dataclasses import dataclass, replace
@@ -8,20 +8,22 @@ from typing import Any
 import numpy as np
 
 from zoo.errors import ZooError
+from zoo.pictures.decoding import opaque
 from zoo.spec import MAX_CLASSES, Size, Spec, is_one_hot
 from zoo.validation import validated
 
-MAX_BYTES = 32 << 30
+MAX_BYTES = 1 << 40
 LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class Pictures:
-    images: np.ndarray  # uint8, (N, H, W, C), with one channel or three
+    images: np.ndarray  # uint8, (N, H, W, C), gray or RGB, and then alpha if it is kept
     labels: np.ndarray | None = None  # int64, (N,), indices into `classes`; or float32 vectors, (N, K)
     classes: tuple[str, ...] = ()
     public_name: str | None = None  # DATA that anyone can fetch; never a local path
     names: np.ndarray | None = None  # (N,), the files' paths within their folder
+    left_out: tuple[tuple[str, str], ...] = ()  # the other files there, and why
 
     def __len__(self) -> int:
         return len(self.images)
@@ -33,8 +35,7 @@ class Pictures:
     def with_channels(self, channels: int) -> "Pictures":
         if channels == self.images.shape[3]:
             return self
-        gray = self.images if channels == 3 else np.rint(self.images @ LUMA).astype(np.uint8)
-        return replace(self, images=gray.repeat(channels, 3))
+        return replace(self, images=with_channels(self.images, channels))
 
     def spread(self, count: int) -> "Pictures":
         """At most `count` pictures, evenly spaced, so that a set sorted by class keeps all its classes."""
@@ -75,10 +76,21 @@ class Pictures:
         return hashlib.sha256(self.pixel_digest.encode() + labels).hexdigest()
 
 
+def with_channels(images: np.ndarray, channels: int) -> np.ndarray:
+    """Gray or colour, with alpha or laid on white."""
+    wants_alpha, has_alpha = channels in (2, 4), images.shape[3] in (2, 4)
+    colours, wanted = images[..., :-1] if has_alpha and wants_alpha else opaque(images), channels - wants_alpha
+    if colours.shape[3] != wanted:
+        colours = colours.repeat(3, 3) if wanted == 3 else np.rint(colours @ LUMA).astype(np.uint8)
+    if not wants_alpha:
+        return colours
+    return np.concatenate([colours, images[..., -1:] if has_alpha else np.full_like(images[..., :1], 255)], 3)
+
+
 def check_volume(declared_bytes: int, where: object) -> None:
     if declared_bytes > MAX_BYTES:
         raise ZooError(
-            f"{where} unpacks to {declared_bytes / 2**30:.0f} GiB, over the limit of {MAX_BYTES >> 30} GiB. "
+            f"{where} unpacks to {declared_bytes / 2**30:,.0f} GiB, over the limit of {MAX_BYTES >> 30:,} GiB. "
             "Use fewer pictures or a smaller --size."
         )
 
@@ -91,8 +103,8 @@ def from_arrays(images: np.ndarray, labels: np.ndarray | None, where: object) ->
         )
     if images.ndim == 3:
         images = images[..., None]
-    if images.ndim != 4 or images.shape[3] not in (1, 3):
-        raise ZooError(f"The images of {where} have the shape {images.shape}. Give (N, H, W, C), with C = 1 or 3.")
+    if images.ndim != 4 or not 1 <= images.shape[3] <= 4:
+        raise ZooError(f"The images of {where} have the shape {images.shape}. Give (N, H, W, C), with C from 1 to 4.")
     if not images.size:
         raise ZooError(f"There are no pictures in {where}. Add some, or name other data.")
     if labels is None:

@@ -1,18 +1,28 @@
 """One picture file to upright pixels of the wanted size."""
 
-import warnings
-from pathlib import Path
+from typing import IO, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
+from zoo.pictures.formats import opened
 from zoo.spec import Size
 
 SIDEWAYS_ORIENTATIONS = {5, 6, 7, 8}
-# Pillow's plugins report damage with many kinds of exception.
-UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)
+OTHER_BYTE = {"16B": "16L", "16L": "16B", "16N": "16B" if np.little_endian else "16L"}
 
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+class Tones(NamedTuple):
+    """A picture of more than 8 bits. What counts as white depends on the whole set."""
+
+    colours: np.ndarray  # float32, (H, W, 1 or 3)
+    alpha: np.ndarray  # uint8, (H, W, 1)
+    peak: float  # the brightest value in the file
+    fractional: bool  # the file holds floats
+
+    def pixels(self, white: float) -> np.ndarray:
+        levels = np.rint(self.colours * (255 / white)).clip(0, 255).astype(np.uint8)
+        return np.concatenate([np.broadcast_to(levels, (*levels.shape[:2], 3)), self.alpha], 2)
 
 
 def as_image(pixels: np.ndarray) -> Image.Image:
@@ -20,7 +30,7 @@ def as_image(pixels: np.ndarray) -> Image.Image:
 
 
 def opaque(pixels: np.ndarray) -> np.ndarray:
-    """What a model with an alpha channel draws, laid on white. Other pixels stay as they are."""
+    """Pixels with an alpha channel, laid on white. Others stay as they are."""
     if pixels.shape[-1] not in (2, 4):
         return pixels
     return np.rint(255 - (255 - pixels[..., :-1]) * (pixels[..., -1:] / 255)).astype(np.uint8)
@@ -31,25 +41,62 @@ def fitted(image: Image.Image, size: Size) -> Image.Image:
     return image if image.size == size else ImageOps.fit(image, size, Image.Resampling.LANCZOS)
 
 
-def upright_size(path: Path) -> Size:
-    with Image.open(path) as image:
-        turned_by_pillow = image.format == "TIFF"
-        sideways = not turned_by_pillow and image.getexif().get(ExifTags.Base.Orientation) in SIDEWAYS_ORIENTATIONS
-        return Size(*(image.size[::-1] if sideways else image.size))
+def upright_size(file: IO[bytes], name: str) -> Size:
+    image = opened(file, name)
+    turned_by_pillow = image.format == "TIFF"
+    sideways = not turned_by_pillow and image.getexif().get(ExifTags.Base.Orientation) in SIDEWAYS_ORIENTATIONS
+    return Size(*(image.size[::-1] if sideways else image.size))
 
 
-def decode(path: Path, size: Size) -> np.ndarray:
-    """(H, W, C) pixels: uint8, with one channel if they are gray; or float32 tones for gray of more than 8 bits."""
-    with Image.open(path) as opened:
-        opened.draft(None, (4 * max(size),) * 2)  # JPEG decodes far faster at a fraction of its size
-        image = ImageOps.exif_transpose(opened)
-    if image.mode == "F":
-        raise ValueError("floating-point pixels have no fixed white")
-    if image.mode.startswith("I"):
-        tones = np.asarray(image, np.float32)
-        scaled = np.asarray(fitted(Image.fromarray(tones), size))
-        return scaled.clip(0, max(tones.max(), 0))[..., None]
+def decode(file: IO[bytes], name: str, size: Size, keep_alpha: bool) -> np.ndarray | Tones:
+    """uint8 (H, W, C) pixels, which are RGBA with `keep_alpha` and else RGB; or the tones of a deeper picture."""
+    image = opened(file, name)
+    packing = _packing(image)
+    image.draft(None, (4 * max(size),) * 2)  # JPEG decodes far faster at a fraction of its size
+    image = _upright(image)
+    if image.mode == "F" or image.mode.startswith("I"):
+        return _tones(np.asarray(image)[..., None], None, image, size)
+    if packing.startswith("RGB") and packing[-3:] in OTHER_BYTE:
+        values = np.asarray(image).astype(np.uint16) << 8 | _low_bytes(file, name, packing)
+        return _tones(values[..., :3], np.asarray(image.getchannel("A")) if "A" in image.mode else None, image, size)
+    if packing in ("L;2", "L;4") and (key := image.info.get("transparency")):
+        top = 2 ** int(packing[-1]) - 1  # Pillow stretches such pixels to 8 bits, but not their transparent value
+        image.info["transparency"] = key * 255 // top if key <= top else key
+    if keep_alpha:
+        return np.asarray(fitted(image.convert("RGBA"), size))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    pixels = np.atleast_3d(np.asarray(fitted(image if image.mode == "L" else image.convert("RGB"), size)))
-    return pixels[..., :1].copy() if (pixels == pixels[..., :1]).all() else pixels
+    return np.asarray(fitted(image if image.mode == "L" else image.convert("RGB"), size).convert("RGB"))
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    ImageOps.exif_transpose(image, in_place=True)
+    return image
+
+
+def _packing(image: Image.Image) -> str:
+    """Pillow's raw mode, such as "RGB;16B", for the formats in which it matters."""
+    tiles = getattr(image, "tile", None) if image.format in ("PNG", "TIFF") else None
+    return "" if not tiles else tiles[0].args if isinstance(tiles[0].args, str) else tiles[0].args[0]
+
+
+def _low_bytes(file: IO[bytes], name: str, packing: str) -> np.ndarray:
+    """Of 16-bit colour Pillow keeps the high byte. Told the opposite byte order, it keeps the low one."""
+    image, swapped = opened(file, name), packing[:-3] + OTHER_BYTE[packing[-3:]]
+    image.tile = [  # type: ignore[attr-defined]
+        tile._replace(args=swapped if isinstance(tile.args, str) else (swapped, *tile.args[1:]))
+        for tile in image.tile  # type: ignore[attr-defined]
+    ]
+    return np.asarray(_upright(image))
+
+
+def _tones(values: np.ndarray, alpha: np.ndarray | None, image: Image.Image, size: Size) -> Tones:
+    fractional = image.mode == "F"
+    if fractional and not (np.isfinite(values).all() and values.min() >= -0.01 * values.max()):
+        raise ValueError("its floating-point pixels are negative or not finite, so black would be a guess")
+    if alpha is None:
+        key = image.info.get("transparency")
+        alpha = np.full(values.shape[:2], 255, np.uint8) if key is None else (values != key).any(2) * np.uint8(255)
+    planes = [fitted(Image.fromarray(plane.astype(np.float32)), size) for plane in np.moveaxis(values, 2, 0)]
+    cover = np.asarray(fitted(Image.fromarray(alpha), size))[..., None]
+    return Tones(np.stack([np.asarray(plane) for plane in planes], 2), cover, float(values.max()), fractional)

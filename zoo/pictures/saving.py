@@ -10,7 +10,7 @@ from zoo import storage
 from zoo.errors import ZooError
 from zoo.pictures.arrays import write_npz
 from zoo.pictures.decoding import as_image, opaque
-from zoo.pictures.folders import is_vacant
+from zoo.pictures.listing import is_vacant
 
 JPEG_SUFFIXES = (".jpg", ".jpeg")
 GRID_SUFFIXES = (".png", *JPEG_SUFFIXES, ".webp")

@@ -2,23 +2,42 @@
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from zoo.errors import ZooError, unknown
+from zoo.models.catalogue import is_hub_name
 from zoo.pictures.arrays import find_idx, read_idx_folder, read_npz
 from zoo.pictures.builtin import DATA_SETS, read_builtin
-from zoo.pictures.collection import Pictures, check_volume
-from zoo.pictures.decoding import as_image, fitted
-from zoo.pictures.folders import picture_suffixes, read_files
+from zoo.pictures.cache import gathered
+from zoo.pictures.collection import Pictures
+from zoo.pictures.decoding import as_image, fitted, opaque
+from zoo.pictures.files import own_sizes, read_files
+from zoo.pictures.listing import Listing, list_file, list_folder, list_zip
 from zoo.spec import Size
 from zoo.storage import StrPath
 
 SPLITS = ("train", "test")
-HELD_OUT_FOLDERS = {"test", "val", "valid", "validation"}
 DATA_PATTERN = re.compile(r"(?P<name>.*?)(?::(?P<split>\w+))?(?P<part>\[(?P<start>\d*):(?P<stop>\d*)\])?", re.DOTALL)
+HUB_ADDRESS = re.compile(r"(?:hf://|https://huggingface\.co/)datasets/([^/]+/[^/]+.*)")
+OTHER_ARCHIVES = (".7z", ".bz2", ".gz", ".rar", ".tar", ".tgz", ".xz")
+SURVEYED = 64
+SIZE_OF_MIXED_FOLDERS = Size(64, 64)
+
+Transparency = Literal["white", "keep"]
+
+
+class Survey(NamedTuple):
+    """What is known of a set before it is decoded."""
+
+    pictures: int
+    sizes: list[Size]  # of some of them
+    is_array: bool
 
 
 @dataclass(frozen=True)
@@ -28,7 +47,7 @@ class Source:
     name: str
     split: str | None  # None if not given
     part: slice
-    builtin: bool
+    kind: Literal["builtin", "hub", "local"]
 
     @classmethod
     def parse(cls, data: StrPath) -> "Source":
@@ -36,71 +55,102 @@ class Source:
         if isinstance(data, str) and text in DATA_SETS and Path(text).is_dir():
             raise ZooError(f"{text!r} is a built-in data set and a folder here. Write {text}:train or ./{text}.")
         if text and Path(text).expanduser().exists():
-            return cls(text, None, slice(None), builtin=False)
+            return cls(text, None, slice(None), "local")
         match = DATA_PATTERN.fullmatch(text)
         assert match  # every group but the name is optional
         name, split = match["name"], match["split"]
-        if name not in DATA_SETS and not (name and Path(name).expanduser().exists()):
-            raise unknown("data", text, DATA_SETS, "give the path of a picture folder, an IDX folder or an .npz")
+        part = slice(*(int(bound) if bound else None for bound in match.group("start", "stop")))
+        address = HUB_ADDRESS.fullmatch(name)
+        if name in DATA_SETS or (name and Path(name).expanduser().exists()):
+            source = cls(name, split, part, "builtin" if name in DATA_SETS else "local")
+        elif isinstance(data, str) and (address or is_hub_name(name)):
+            source = cls(address[1] if address else name, split, part, "hub")
+        else:
+            remedy = "give the path of a picture folder, a zip, an IDX folder or an .npz, or hf://datasets/user/repo"
+            raise unknown("data", text, DATA_SETS, remedy)
         if split and split not in SPLITS:
             raise unknown("split", split, SPLITS)
-        part = slice(*(int(bound) if bound else None for bound in match.group("start", "stop")))
-        return cls(name, split, part, builtin=name in DATA_SETS)
-
-    @property
-    def public_name(self) -> str | None:
-        part = "" if self.part == slice(None) else f"[{self.part.start or ''}:{self.part.stop or ''}]"
-        return f"{self.name}:{self.split or 'train'}{part}" if self.builtin else None
+        return source
 
     @property
     def path(self) -> Path:
         return Path(self.name).expanduser()
 
     @property
-    def is_picture_folder(self) -> bool:
-        return not self.builtin and self.path.is_dir() and not any(find_idx(self.path, split) for split in SPLITS)
-
-    def read(self, size: Size | None = None, size_if_mixed: Size | None = None) -> Pictures:
-        """The pictures at `size`, or at their own size if they have one."""
-        if self.is_picture_folder:
-            return read_files(self._split_folder(), self.part, size, size_if_mixed)
-        if not self.builtin and self.path.is_file() and self.path.suffix.lower() in picture_suffixes():
-            return read_files(self.path, self.part, size, size_if_mixed)
-        pictures = self._read_arrays()[self.part]
-        if not len(pictures):
-            raise ZooError(f"That slice of {self.name} holds no pictures. Choose one such as [:1000].")
-        return replace(resized(pictures, size), public_name=self.public_name)
-
-    def _read_arrays(self) -> Pictures:
-        if self.builtin:
-            return read_builtin(self.name, self.split or "train")
+    def is_array(self) -> bool:
+        """Otherwise each picture is a file, with a size of its own."""
+        if self.kind != "local":
+            return self.kind == "builtin"
         if self.path.is_dir():
-            return read_idx_folder(self.path, self.split or "train")
-        if self.path.suffix.lower() != ".npz":
-            raise ZooError(
-                f"Cannot read {self.name} as data. Give an .npz, a picture or a folder; unpack an archive first."
-            )
+            return any(find_idx(self.path, split) for split in SPLITS)
+        return self.path.suffix.lower() == ".npz"
+
+    def survey(self) -> Survey:
+        if self.is_array:
+            return Survey(len(self._arrays), [self._arrays.size], is_array=True)
+        listing = self._files[0]
+        entries = listing.entries[self.part]
+        return Survey(len(entries), own_sizes(listing, entries[:: len(entries) // SURVEYED + 1]), is_array=False)
+
+    def read(
+        self, size: Size | None = None, size_if_mixed: Size | None = None, transparency: Transparency = "white"
+    ) -> Pictures:
+        """The pictures at `size`, or at their own size if they have one."""
+        if self.is_array:
+            pictures, public = resized(self._arrays, size, transparency), self.kind == "builtin"
+        else:
+            listing, public = self._files
+            pictures = read_files(listing, self.part, size, size_if_mixed, transparency == "keep")
+        part = "" if self.part == slice(None) else f"[{self.part.start or ''}:{self.part.stop or ''}]"
+        name = f"hf://datasets/{self.name}" if self.name.count("/") > 1 else self.name
+        return replace(pictures, public_name=f"{name}:{self.split or 'train'}{part}" if public else None)
+
+    @cached_property
+    def _arrays(self) -> Pictures:
+        if self.kind == "builtin":
+            pictures = read_builtin(self.name, self.split or "train")
+        elif self.path.is_dir():
+            pictures = read_idx_folder(self.path, self.split or "train")
+        else:
+            self._refuse_test_split()
+            pictures = read_npz(self.path)
+        if not len(pictures[self.part]):
+            raise ZooError(f"That slice of {self.name} holds no pictures. Choose one such as [:1000].")
+        return pictures[self.part]
+
+    @cached_property
+    def _files(self) -> tuple[Listing, bool]:
+        """The files, and whether anyone can fetch them."""
+        if self.kind == "hub":
+            from zoo.pictures.hub_sets import list_hub_set  # its HTTP client is slow to import
+
+            return list_hub_set(self.name, self.split)
+        suffix = self.path.suffix.lower()
+        if self.path.is_dir() or suffix == ".zip":
+            return (list_folder if self.path.is_dir() else list_zip)(self.path).of_split(self.split), False
+        if suffix in OTHER_ARCHIVES:
+            raise ZooError(f"Cannot read {self.name}: of archives, only zips are read. Unpack it, and give the folder.")
+        self._refuse_test_split()
+        if suffix == ".parquet":
+            from zoo.pictures.tables import list_tables
+
+            return list_tables(self.path, [self.path]), False
+        return list_file(self.path), False
+
+    def _refuse_test_split(self) -> None:
         if self.split == "test":
-            raise ZooError(f"An .npz has no test split. Give the file alone, or a slice: {self.name}[:1000].")
-        return read_npz(self.path)
-
-    def _split_folder(self) -> Path:
-        subfolders = {path.name.lower(): path for path in self.path.iterdir() if path.is_dir()}
-        # On its own, a folder called train may be a class of vehicles.
-        split = self.split or ("train" if subfolders.keys() & HELD_OUT_FOLDERS else None)
-        if split in subfolders:
-            return subfolders[split]
-        if split == "test":
-            raise ZooError(f"{self.name} has no subfolder named test. Add it, or give the folder alone.")
-        return self.path
+            raise ZooError(f"{self.name} has no test split. Give the file alone, or a slice: {self.name}[:1000].")
 
 
-def resized(pictures: Pictures, size: Size | None) -> Pictures:
-    if size is None or size == pictures.size:
+def resized(pictures: Pictures, size: Size | None, transparency: Transparency = "white") -> Pictures:
+    size, channels = size or pictures.size, pictures.images.shape[3]
+    flatten = transparency == "white" and channels in (2, 4)
+    if size == pictures.size and not flatten:
         return pictures
-    channels = pictures.images.shape[3]
-    check_volume(len(pictures) * size.width * size.height * channels, f"The data at {size}")
-    images = np.empty((len(pictures), size.height, size.width, channels), np.uint8)
-    for scaled, image in zip(images, pictures.images, strict=True):
-        scaled[:] = np.atleast_3d(np.asarray(fitted(as_image(image), size)))
-    return replace(pictures, images=images)
+
+    def scaled() -> Iterator[bytes]:
+        for image in pictures.images:
+            yield np.asarray(fitted(as_image(opaque(image) if flatten else image), size)).tobytes()
+
+    shape = (len(pictures), size.height, size.width, channels - flatten)
+    return replace(pictures, images=gathered(scaled(), shape, f"The data at {size}"))

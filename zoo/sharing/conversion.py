@@ -17,7 +17,7 @@ from zoo.models.loading import write_generator
 from zoo.models.records import FINETUNE_WEIGHTS, METRICS, RECIPE, SAMPLES, Metrics, Training
 from zoo.models.weights import write_tensors
 from zoo.networks.devices import choose_devices
-from zoo.pictures.folders import is_vacant
+from zoo.pictures.listing import is_vacant
 from zoo.sharing.sheets import write_pictures
 from zoo.storage import StrPath
 from zoo.validation import to_yaml

@@ -10,7 +10,7 @@ from zoo.errors import ZooError
 from zoo.models import card, hub
 from zoo.models.catalogue import RUN_LATEST
 from zoo.models.loading import read_generator
-from zoo.models.records import CARD, CONFIG, FINETUNE_WEIGHTS, METRICS, RELEASE_FILES
+from zoo.models.records import CARD, CONFIG, FINETUNE_WEIGHTS, METRICS, MOST_COPIES, RELEASE_FILES, read_metrics
 from zoo.models.weights import read_tensors
 from zoo.sharing.conversion import as_folder
 from zoo.storage import RUN_MARKER, StrPath
@@ -18,13 +18,18 @@ from zoo.storage import RUN_MARKER, StrPath
 FILES_OF_A_NEW_REPOSITORY = {".gitattributes", CARD}
 
 
-def push(model: StrPath, repo_id: str, public: bool = False, replace_card: bool = False) -> str:
+def push(
+    model: StrPath, repo_id: str, public: bool = False, replace_card: bool = False, allow_copies: bool = False
+) -> str:
     """Upload a model's release files, and no others, in one commit. Returns "user/repo@commit" for `zoo.load`.
 
     The repository is private unless `public`. A card on the Hub that was edited stays, unless `replace_card`.
+    A model that copies its training pictures is not made public, unless `allow_copies`.
     """
     with as_folder(model, RELEASE_FILES) as folder:
         _check_whole(folder, model)
+        if public and not allow_copies:
+            _check_copies(folder)
         return _upload(folder, repo_id, public, replace_card)
 
 
@@ -59,6 +64,18 @@ def _upload(folder: Path, repo_id: str, public: bool, replace_card: bool) -> str
         if public and remote.private:  # last, so that a failed push shows nothing
             api.update_repo_settings(repo_id, private=False)
     return f"{repo_id}@{commit.oid}"
+
+
+def _check_copies(folder: Path) -> None:
+    copies = read_metrics(folder).copies if (folder / METRICS).exists() else None
+    if copies is None:
+        say("This model has no copy check on record. `zoo copies MODEL --data DATA --save` makes one.")
+    elif copies.memorising:
+        raise ZooError(
+            f"Nothing was pushed: {copies} (the limit is {MOST_COPIES:.0%}), so publishing the model would publish "
+            "those pictures. See copies.png in its run folder. Train on more pictures or for less time, push it "
+            "without --public, or add --allow-copies if the pictures may be seen by anyone."
+        )
 
 
 def _check_whole(folder: Path, model: StrPath) -> None:

@@ -11,7 +11,8 @@ from zoo.errors import ZooError
 from zoo.evaluation.backbone import Backbone
 from zoo.evaluation.features import Extractor
 from zoo.evaluation.protocol import check_count, choose
-from zoo.evaluation.scoring import PicturesLike, read_reference, score
+from zoo.evaluation.scoring import score
+from zoo.evaluation.subjects import PicturesLike, read_reference
 from zoo.methods import Method
 from zoo.methods.clock import Clock
 from zoo.models.records import Score

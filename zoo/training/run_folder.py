@@ -11,7 +11,7 @@ from zoo import storage
 from zoo.errors import ZooError
 from zoo.models.catalogue import RUN_LATEST, RUN_RELEASE
 from zoo.models.records import RECIPE, check_version
-from zoo.pictures.folders import is_vacant
+from zoo.pictures.listing import is_vacant
 from zoo.storage import RUN_MARKER, StrPath
 from zoo.training.recipe import Recipe
 from zoo.validation import read_json, to_yaml

@@ -1,0 +1,76 @@
+"""What users hand to a measurement, as a generator or as pictures."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from zoo.errors import ZooError, unknown
+from zoo.evaluation.protocol import check_count
+from zoo.models import catalogue
+from zoo.models.loading import load
+from zoo.networks.generator import Generator
+from zoo.pictures.builtin import DATA_SETS
+from zoo.pictures.collection import Pictures, from_arrays
+from zoo.pictures.sources import Source, resized
+from zoo.pictures.tensors import to_pixels
+from zoo.spec import Size
+from zoo.storage import StrPath
+
+PicturesLike = StrPath | np.ndarray | torch.Tensor
+
+
+def as_pictures(images: np.ndarray | torch.Tensor) -> Pictures:
+    if isinstance(images, torch.Tensor):
+        if images.ndim != 4 or images.shape[1] not in (1, 3) or not len(images):
+            raise ZooError(f"A tensor of pictures must be (N, C, H, W) with C = 1 or 3, not {tuple(images.shape)}.")
+        if images.dtype == torch.uint8:
+            return Pictures(images.permute(0, 2, 3, 1).cpu().numpy())
+        if images.min() >= 0:
+            raise ZooError(
+                "These float pictures have no negative value, so they seem to span [0, 1] or [0, 255]. "
+                "Give them within [-1, 1], or as uint8."
+            )
+        images = to_pixels(images)
+    return from_arrays(images, None, "the given array")
+
+
+def read_reference(data: PicturesLike, scored_size: Size, size: Size | None = None) -> Pictures:
+    """Arrays keep their own size. Picture files are brought to the scored size, as they are for training."""
+    if isinstance(data, np.ndarray | torch.Tensor):
+        reference = resized(as_pictures(data), size)
+    else:
+        source = Source.parse(data)
+        reference = source.read(size or (None if source.is_array else scored_size))
+    check_count(len(reference), "real")
+    return reference
+
+
+def read_subject(source: Generator | PicturesLike, n: int | None, size: Size | None) -> Generator | Pictures:
+    if isinstance(source, Generator):
+        return source
+    if isinstance(source, np.ndarray | torch.Tensor):
+        pictures = resized(as_pictures(source), size)
+    elif not isinstance(source, str | os.PathLike):
+        raise ZooError(f"Cannot score a {type(source).__name__}. Give a zoo generator, a MODEL, or pictures.")
+    elif _names_a_model(source):
+        return load(source)
+    else:
+        pictures = Source.parse(source).read(size)
+    if n and n > len(pictures):
+        raise ZooError(f"Asked to score {n} pictures, but there are only {len(pictures)}. Lower -n, or leave it out.")
+    check_count(len(pictures), "generated")
+    by_class = pictures.labels is not None and pictures.classes and (np.diff(pictures.labels) >= 0).all()
+    return pictures.spread(n) if n and by_class else pictures[:n]
+
+
+def _names_a_model(source: StrPath) -> bool:
+    text = os.fspath(source)
+    if Path(text).expanduser().exists():
+        return catalogue.is_model_folder(Path(text).expanduser()) or catalogue.is_foreign_file(text)
+    if text in catalogue.bundled_models() or catalogue.is_hub_name(text):
+        return True
+    if text in DATA_SETS or any(mark in text for mark in ":["):
+        return False
+    raise unknown("model or pictures", text, [*catalogue.bundled_models(), *DATA_SETS], "give a path that exists")
