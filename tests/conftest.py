@@ -3,17 +3,24 @@ import http.server
 import os
 import shutil
 import threading
+import time
+import types
 
 import hypothesis
 import pytest
 import torch
-from support import TINY, TinyFeatures, write_npz
+from huggingface_hub import constants, hf_api
+from huggingface_hub.utils import _http
+from loopback_hub import LoopbackHub
+from support import TINY, TinyBackbone, TinyFeatures, tiny_stages, write_npz
 
 import zoo
 from zoo.cli import main
 from zoo.evaluation import backbone, pretrained
+from zoo.methods import Method
 from zoo.networks import devices
 from zoo.pictures.sources import Source
+from zoo.training import choices, guard
 
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=30)
 hypothesis.settings.load_profile("seeded")
@@ -33,6 +40,15 @@ def private_home(request, tmp_path_factory, monkeypatch):
     """Quick tests get an empty cache. Slow ones keep the user's, which holds the data and the backbone."""
     if not request.node.get_closest_marker("slow"):
         monkeypatch.setenv("ZOO_HOME", str(tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture(autouse=True)
+def tiny_resnet(request, monkeypatch):
+    """Quick tests need no network, so small random layers stand in for ResNet-18 wherever training reads it."""
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setattr(guard, "Backbone", TinyBackbone)
+        monkeypatch.setattr(pretrained, "resnet_stages", tiny_stages)
+        monkeypatch.setattr(choices, "resnet_weights", lambda: None)
 
 
 @pytest.fixture(scope="session")
@@ -106,3 +122,41 @@ def served(tmp_path):
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield folder, f"http://127.0.0.1:{server.server_port}/"
         server.shutdown()
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    with LoopbackHub() as server:
+        settings = {
+            "ENDPOINT": server.url,
+            "HUGGINGFACE_CO_URL_TEMPLATE": server.url + "/{repo_id}/resolve/{revision}/{filename}",
+            "HF_HUB_CACHE": str(tmp_path / "hub-cache"),
+            "HF_TOKEN_PATH": str(tmp_path / "no-token"),
+            "HF_HUB_OFFLINE": False,
+            "HF_HUB_DISABLE_XET": True,
+            "HF_HUB_DISABLE_TELEMETRY": True,
+        }
+        for name, value in settings.items():
+            monkeypatch.setattr(constants, name, value)
+        monkeypatch.setattr(hf_api.api, "endpoint", server.url)
+        monkeypatch.setattr(_http, "time", types.SimpleNamespace(**vars(time) | {"sleep": lambda seconds: None}))
+        monkeypatch.delenv("HUGGING_FACE_HUB_TOKEN", raising=False)
+        monkeypatch.setenv("HF_TOKEN", server.token)
+        yield server
+
+
+@pytest.fixture
+def at_step(monkeypatch):
+    """Call `action(method)` once, after the given step."""
+
+    def arrange(step, action):
+        pending, training_step = [action], Method.training_step
+
+        def watched(method, batch, batch_idx):
+            training_step(method, batch, batch_idx)
+            if method.clock.steps == step and pending:
+                pending.pop()(method)
+
+        monkeypatch.setattr(Method, "training_step", watched)
+
+    return arrange

@@ -47,6 +47,7 @@ def gradients(name):
             stack.enter_context(noise)
 
     settings = {"d_layout": {"deviation_channels": 0}} if name.startswith("style") else {}
+    settings |= {"deviation": False} if name == "auto" else {}
     settings |= {"jitter": 0} if name == "infogan" else {}
     with mock.patch("torch.rand", lambda *shape, **_: torch.full(shape, 0.3)), contextlib.ExitStack() as stack:
         return [weight.grad for weight in one_step(Fixed, **settings).parameters() if weight.requires_grad]

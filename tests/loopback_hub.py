@@ -1,6 +1,6 @@
 """An in-memory Hugging Face Hub on 127.0.0.1, for tests that drive the real huggingface_hub client.
 
-It serves model repos only. It has no Xet, so the client needs HF_HUB_DISABLE_XET to upload through LFS.
+It serves models, and data sets to read. With no Xet, the client needs HF_HUB_DISABLE_XET to upload through LFS.
 """
 
 import base64
@@ -116,6 +116,10 @@ class LoopbackHub:
         self._server.shutdown()
         self._server.server_close()
 
+    def put_data_set(self, repo_id, files, private=False):
+        stored = repo_id.replace("/", "/set-")
+        self.repos.setdefault(stored, Repo(stored, private)).commit("upload", files)
+
     def _answer(self, method, path, authorization, body):
         with self._lock:
             self.requests.append((method, path))
@@ -125,6 +129,8 @@ class LoopbackHub:
             if authorization and not user:
                 # The client matches this exact text to tell a bad token from a missing repo.
                 raise _Refusal(401, "Invalid credentials in Authorization header")
+            # A data set is read like a model, and is stored under "user/repo" with a prefix of its own.
+            path = re.sub(r"^(/api)?/datasets/([^/]+)/", lambda m: f"{'/api/models' if m[1] else ''}/{m[2]}/set-", path)
             for pattern, handler in self._ROUTES:
                 if match := re.fullmatch(pattern.replace("<repo>", "([^/]+(?:/[^/]+)??)"), f"{method} {path}"):
                     return handler(self, user, body, *map(unquote, match.groups("main")))

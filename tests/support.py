@@ -1,14 +1,20 @@
 """Small data, networks and launchers that the tests share."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import lightning
 import numpy as np
+import pytest
 import torch
+from PIL import Image
 from safetensors.torch import load_file
+
+import zoo
+from zoo.evaluation.backbone import Backbone
 
 ROOT = Path(__file__).parent.parent
 TINY = {"width": 4, "d_width": 4, "z_dim": 16, "batch": 8, "precision": "float32"}
@@ -47,6 +53,32 @@ class TinyFeatures(torch.nn.Module):
         return torch.nn.functional.adaptive_avg_pool2d(pixels / 127.5 - 1, 4).flatten(1) @ self.projection
 
 
+class TinyBackbone(Backbone):
+    def __init__(self, name):
+        self.name, self.device, self.network = name, torch.device("cpu"), TinyFeatures([])
+
+
+def tiny_stages():
+    torch.manual_seed(0)
+    shapes = ((3, 64, 4), (64, 128, 2), (128, 256, 2))
+    return [torch.nn.Conv2d(inputs, outputs, 1, stride).requires_grad_(False) for inputs, outputs, stride in shapes]
+
+
+def put(path, image, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(path, **options)
+
+
+def read(data, **options):
+    return zoo.data.PictureData(data, **options).pictures
+
+
+def shared_data(name):
+    if not (path := ROOT.parent / "shared/data" / name).exists():
+        pytest.skip(f"needs a copy of {name} beside the checkout")
+    return path
+
+
 def plain_trainer(**options):
     quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
     return lightning.Trainer(**{"accelerator": "cpu", "enable_model_summary": False} | quiet | options)
@@ -65,10 +97,11 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def start(*command, **environment):
+def start(*command, new_session=False, **environment):
     return subprocess.Popen(
         [str(word) for word in command],
         env=os.environ | CPU_ONLY | environment,
+        start_new_session=new_session,
         text=True,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
@@ -83,3 +116,7 @@ def finish(process, status=0):
         process.kill()
     assert process.returncode == status, err
     return out, err
+
+
+def terminate(method):
+    os.kill(os.getpid(), signal.SIGTERM)

@@ -10,11 +10,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image
-from support import bar_pictures
+from support import bar_pictures, put, read
 
 import zoo
 from zoo import storage
-from zoo.data import Batches, PictureData
+from zoo.data import Batches
 from zoo.networks.labels import random_vectors
 from zoo.networks.noise import Noise
 from zoo.pictures import builtin
@@ -22,10 +22,6 @@ from zoo.pictures.collection import Pictures, from_arrays
 from zoo.pictures.sources import Source
 
 IMAGES, LABELS = bar_pictures(12)
-
-
-def read(data, **options):
-    return PictureData(data, **options).pictures
 
 
 def idx(array):
@@ -36,11 +32,6 @@ def write_idx(folder, prefix="train", images=IMAGES):
     folder.mkdir(exist_ok=True)
     (folder / f"{prefix}-images-idx3-ubyte.gz").write_bytes(gzip.compress(idx(images[..., 0])))
     (folder / f"{prefix}-labels-idx1-ubyte.gz").write_bytes(gzip.compress(idx(LABELS)))
-
-
-def put(path, image, **options):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(path, **options)
 
 
 def test_idx_npz_and_folders_give_the_same_pictures(tmp_path):

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from support import TINY, bar_pictures, released_tensors, write_npz
+from support import TINY, bar_pictures, released_tensors, terminate, write_npz
 
 import zoo
+from zoo.training.recipe import bundled_recipes, read_recipe, resolve
 from zoo.validation import read_yaml
 
 BARELY = {"kimg": 0.008, "lr": 1e-7}
@@ -78,3 +79,58 @@ def test_other_label_vectors_renew_every_layer_that_reads_them(tmp_path):
     readers = [name for name in old if "encode_label" in name]
     assert len(readers) == 7
     assert [name for name in readers if torch.allclose(old[name], new[name], atol=1e-3)] == []
+
+
+@pytest.mark.parametrize("name", zoo.methods.names())
+def test_every_method_takes_a_frozen_trunk_and_pretrained_features(name, bars, tmp_path):
+    def tuned(out, **fields):
+        return released_tensors(zoo.finetune(source, bars, out=tmp_path / out, kimg=0.024, **fields).parent)
+
+    source = zoo.train(name, bars, out=tmp_path / "source", kimg=0.016, **TINY)
+    before, frozen = released_tensors(source.parent), tuned("frozen", recipe="frozen", freeze=1)
+    projected = tuned("projected", recipe="frozen", freeze=1, feature_weight=1)
+    matrices = [key for key, tensor in before.items() if tensor.ndim > 1 and "waves" not in key]
+    rested = [key for key in matrices if torch.equal(before[key], frozen[key])]
+    judging = [key for key in matrices if key.startswith(("discriminator.", "generator.reader.trunk."))]
+    assert set() < set(rested) & set(judging) < set(judging)
+    assert projected.keys() == before.keys()
+    assert any(not torch.equal(projected[key], frozen[key]) for key in matrices if key not in judging)
+
+
+def test_new_layers_are_not_frozen(finished_run, tmp_path, refused, bars):
+    data = write_npz(tmp_path / "new.npz", 30, channels=3)
+    runs = [zoo.finetune(finished_run, data, out=tmp_path / str(k), freeze=1, kimg=k).parent for k in (0.008, 0.024)]
+    short, long = map(released_tensors, runs)
+    rested = [
+        torch.equal(*(run[f"discriminator.encode.layers.down{k}.0.weight"] for run in (short, long))) for k in "123"
+    ]
+    assert rested == [False, True, False]
+    assert "zoo finetune" in refused("train", "nsgan", "--data", bars, "--freeze", 1, "--out", tmp_path / "run")
+
+
+@pytest.mark.parametrize("recipe", [None, *bundled_recipes("finetune")])
+def test_a_recipe_replaces_the_default_one(recipe, finished_run, bars, tmp_path):
+    folder = zoo.finetune(finished_run, bars, out=tmp_path, recipe=recipe, kimg=0.008)
+    used = resolve(read_recipe(folder / "recipe.yaml"), {"data": "x"})
+    assert used == resolve(used.values(), read_recipe(recipe or "projected", "finetune"))
+    assert ("ImageNet" in (folder / "README.md").read_text()) == (recipe in (None, "projected"))
+
+
+def test_a_model_without_classes_can_gain_them(bars, tmp_path, capsys):
+    source = zoo.train("auto", bars, out=tmp_path / "source", kimg=0.008, **TINY)
+    tuned = zoo.finetune(source, bars, out=tmp_path / "run", recipe="plain", conditional=True, kimg=0.008)
+    assert "New: discriminator.encode_label, generator.encode_label." in capsys.readouterr().err
+    assert zoo.load(tuned).classes == ["0", "1", "2"]
+    assert "ImageNet" in (tuned / "README.md").read_text()
+
+
+def test_a_run_from_before_the_default_recipe_resumes_as_it_began(finished_run, bars, tmp_path, at_step):
+    at_step(1, terminate)
+    with pytest.raises(zoo.ZooError, match="Stopped"):
+        zoo.finetune(finished_run, bars, out=tmp_path, recipe="plain", kimg=0.024)
+    marker = json.loads((tmp_path / "zoo-run.json").read_text())
+    del marker["choices"], marker["fields"]["feature_weight"], marker["fields"]["freeze"]
+    (tmp_path / "zoo-run.json").write_text(json.dumps(marker))
+    with pytest.raises(zoo.ZooError, match="freeze was 0"):
+        zoo.finetune(finished_run, bars, out=tmp_path, kimg=0.024, freeze=1)
+    assert read_yaml(zoo.finetune(finished_run, bars, out=tmp_path, kimg=0.024) / "recipe.yaml")["augment"] == "none"

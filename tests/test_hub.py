@@ -1,13 +1,8 @@
 """The real Hub client against a Hub on loopback."""
 
-import time
-import types
-
 import pytest
 import torch
-from huggingface_hub import HfApi, constants, hf_api
-from huggingface_hub.utils import _http
-from loopback_hub import LoopbackHub
+from huggingface_hub import HfApi, constants
 from support import TINY
 from test_importing import sample_file
 
@@ -16,27 +11,6 @@ from zoo import storage
 from zoo.cli import main
 from zoo.models.hub import pinned_file
 from zoo.models.records import ILLUSTRATION, RELEASE_FILES
-
-
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    with LoopbackHub() as server:
-        settings = {
-            "ENDPOINT": server.url,
-            "HUGGINGFACE_CO_URL_TEMPLATE": server.url + "/{repo_id}/resolve/{revision}/{filename}",
-            "HF_HUB_CACHE": str(tmp_path / "hub-cache"),
-            "HF_TOKEN_PATH": str(tmp_path / "no-token"),
-            "HF_HUB_OFFLINE": False,
-            "HF_HUB_DISABLE_XET": True,
-            "HF_HUB_DISABLE_TELEMETRY": True,
-        }
-        for name, value in settings.items():
-            monkeypatch.setattr(constants, name, value)
-        monkeypatch.setattr(hf_api.api, "endpoint", server.url)
-        monkeypatch.setattr(_http, "time", types.SimpleNamespace(**vars(time) | {"sleep": lambda seconds: None}))
-        monkeypatch.delenv("HUGGING_FACE_HUB_TOKEN", raising=False)
-        monkeypatch.setenv("HF_TOKEN", server.token)
-        yield server
 
 
 def files(hub):

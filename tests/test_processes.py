@@ -1,4 +1,6 @@
 import json
+import os
+import random
 import signal
 import socket
 import sys
@@ -69,10 +71,18 @@ def test_a_signal_saves_once_ends_all_ranks_and_resumes_bit_for_bit(two_process_
     assert_same_tensors(released_tensors(tmp_path), released_tensors(two_process_run))
 
 
-def test_two_machines_under_torchrun_train_like_two_devices(two_process_run, bars, tmp_path):
-    launch = [*TORCHRUN, "--nnodes=2", "--nproc-per-node=1", f"--master-port={free_port()}"]
-    for node in [start(*launch, f"--node-rank={rank}", "-m", "zoo", *training(bars, tmp_path)) for rank in (0, 1)]:
-        finish(node)
+def test_two_machines_under_torchrun_train_and_resume_like_two_devices(two_process_run, bars, tmp_path):
+    def nodes():
+        launch = [*TORCHRUN, "--nnodes=2", "--nproc-per-node=1", f"--master-port={free_port()}"]
+        return [start(*launch, f"--node-rank={rank}", "-m", "zoo", *training(bars, tmp_path)) for rank in (0, 1)]
+
+    stopped = nodes()
+    while not saves(tmp_path) and stopped[0].poll() is None:
+        time.sleep(0.02)
+    stopped[1].terminate()
+    assert all("The run is saved" in finish(node, status=1)[1] for node in stopped)
+    assert not (tmp_path / "release").exists()
+    assert ["Resuming" in finish(node)[1] for node in nodes()] == [True, False]
     assert_same_tensors(released_tensors(tmp_path), released_tensors(two_process_run))
 
 
@@ -103,3 +113,36 @@ def test_divergence_stops_all_ranks(bars, tmp_path):
     errors = finish(start(*ZOO, *training(bars, tmp_path), "--devices", 2, "--lr", 1e30), status=1)[1]
     assert "diverged" in errors
     assert "Traceback" not in errors
+
+
+def saves(run):
+    return set(run.glob("samples/[0-9]*.png"))
+
+
+@pytest.mark.parametrize("devices", [1, 2])
+def test_a_run_killed_at_20_random_moments_ends_with_the_weights_of_one_never_stopped(devices, bars, tmp_path):
+    """It saves at every step, so most kills land in a save. The last ones land in the release."""
+
+    def command(out):
+        options = ["--kimg", 0.32, "--checks", 4, "--checkpoint-seconds", 0, "--devices", devices, *TINY_OPTIONS]
+        return [*ZOO, "train", "auto", "--data", bars, "--out", out, "--feature-weight=0", "--keep-best=no", *options]
+
+    finish(start(*command(tmp_path / "whole")))
+    times = sorted(path.stat().st_mtime for path in saves(tmp_path / "whole"))
+    run, moments = tmp_path / "killed", random.Random(devices)
+    for steps in [*sorted(moments.sample(range(1, 38), 18)), 40, 40]:
+        if (marker := run / "zoo-run.json").exists():
+            os.utime(marker, (0, 0))  # a run writes it again as it starts to train
+        process = start(*command(run), new_session=True)
+        while process.poll() is None and not (marker.exists() and marker.stat().st_mtime and _steps(run) >= steps):
+            time.sleep(0.005)
+        time.sleep(moments.uniform(0, (times[-1] - times[0]) / 40))
+        os.killpg(process.pid, signal.SIGKILL)
+        finish(process, status=-signal.SIGKILL)
+    finish(start(*command(run)))
+    assert_same_tensors(released_tensors(run), released_tensors(tmp_path / "whole"))
+    assert list(run.rglob(".partial*")) == []
+
+
+def _steps(run):
+    return max((int(path.stem) // 8 for path in saves(run)), default=0)

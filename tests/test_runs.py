@@ -8,35 +8,14 @@ import types
 import pytest
 import torch
 from filelock import FileLock
-from support import TINY, TINY_OPTIONS, assert_same_tensors, contents, released_tensors, write_npz
+from support import TINY, TINY_OPTIONS, assert_same_tensors, contents, released_tensors, terminate, write_npz
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import zoo
-from zoo.methods import Method, clock
+from zoo.methods import clock
 from zoo.models.records import ILLUSTRATION, RELEASE_FILES
 from zoo.networks import devices
 from zoo.training import checkpoints, release
-
-
-@pytest.fixture
-def at_step(monkeypatch):
-    """Call `action(method)` once, after the given step."""
-
-    def arrange(step, action):
-        pending, training_step = [action], Method.training_step
-
-        def watched(method, batch, batch_idx):
-            training_step(method, batch, batch_idx)
-            if method.clock.steps == step and pending:
-                pending.pop()(method)
-
-        monkeypatch.setattr(Method, "training_step", watched)
-
-    return arrange
-
-
-def terminate(method):
-    os.kill(os.getpid(), signal.SIGTERM)
 
 
 @pytest.mark.parametrize("name", zoo.methods.names())

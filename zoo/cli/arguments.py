@@ -1,10 +1,9 @@
 """The command line's grammar. Options that are not given are left to the defaults of the Python functions."""
 
 import argparse
+from collections import deque
 from collections.abc import Sequence
 from typing import Any
-
-from zoo.errors import ZooError
 
 MODEL = "a bundled name, a model folder, a run folder, user/repo[@revision] or a .pkl"
 DATA = (
@@ -13,7 +12,7 @@ DATA = (
 )
 TRANSPARENCY = "white (the default) lays pictures on white; keep learns their alpha channel"
 SIZE = "S or WxH: pictures are scaled to cover it, then cropped at the centre"
-OTHER_FIELDS = "Any other recipe field is an option too: --lr 1e-3, --batch 32, --betas '[0, 0.99]'."
+OTHER_FIELDS = "Any other recipe field is an option too: --lr 1e-3, --conditional, --betas '[0, 0.99]'."
 NOT_FIELDS = ("--help", "--out", "--data", "--recipe", "--model", "--command")
 
 
@@ -52,7 +51,7 @@ def _parser() -> argparse.ArgumentParser:
     sample.add_argument("--out", required=True, help="grid.png, folder/ or samples.npz")
 
     train = command("train", "train a recipe; the same command resumes it", OTHER_FIELDS)
-    train.add_argument("recipe", help="a method name, a bundled recipe or a YAML file")
+    train.add_argument("recipe", help="auto, another method, a bundled recipe or a YAML file")
     finetune = command("finetune", "train a released model further on new data", OTHER_FIELDS)
     finetune.add_argument("model", help=MODEL)
     finetune.add_argument("--recipe", help="plain, diffaugment, ada, frozen, projected (the default) or a YAML file")
@@ -158,16 +157,19 @@ def parse(arguments: Sequence[str]) -> dict[str, Any]:
 
 def _split_fields(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
     """Take out `--field value` pairs. Fields depend on the method, so the recipe checks them, not the parser."""
-    known, fields = [], {}
-    words = iter(arguments)
-    for word in words:
-        option, equals, value = word.partition("=")
+    known: list[str] = []
+    fields: dict[str, Any] = {}
+    words = deque(arguments)
+    while words:
+        option, equals, value = (word := words.popleft()).partition("=")
         if not option.startswith("--") or option in NOT_FIELDS:
             known.append(word)
             continue
-        value = value if equals else next(words, "--")
-        if value.startswith("--"):
-            raise ZooError(f"{option} needs a value, if it is a recipe field at all. See zoo {arguments[0]} --help.")
+        key = option[2:].replace("-", "_")
+        if not equals and (not words or words[0].startswith("--")):
+            fields[key] = True  # a switch, as in --conditional
+            continue
+        value = value if equals else words.popleft()
         items = [item.strip() for item in value.strip("[]()").split(",")]
-        fields[option[2:].replace("-", "_")] = items if len(items) > 1 else value
+        fields[key] = items if len(items) > 1 else value
     return known, fields

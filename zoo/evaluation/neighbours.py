@@ -1,5 +1,6 @@
 """The nearest pictures of a set, by a distance that forgives noise, shifts and mirroring."""
 
+import functools
 import math
 from collections.abc import Iterator
 
@@ -7,14 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.fft import irfft2, rfft2
-from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d
+from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d, pad
 
 from zoo.pictures.decoding import opaque
 from zoo.pictures.tensors import to_floats
 
 LONGEST_SIDE = 64  # larger pictures are compared at this size
 LONGEST_SHIFT = 1 / 8
-SKETCH_CELLS, SKETCH_SHIFTS = 6, 5
+SKETCH_CELLS, SKETCH_SHIFTS = 6, 9
 CANDIDATES = 16
 PIXELS_AT_ONCE, SKETCHES_AT_ONCE = 1 << 20, 2048
 
@@ -23,10 +24,17 @@ def softened(images: np.ndarray) -> Tensor:
     """uint8 NHWC pictures as they are compared: small, on white, and blurred enough to lose noise."""
     pictures = _floats(images)
     scale = min(1, LONGEST_SIDE / max(pictures.shape[2:]))
-    pictures = adaptive_avg_pool2d(pictures, [max(1, round(side * scale)) for side in pictures.shape[2:]])  # type: ignore[arg-type]
-    for _ in range(1 + (max(pictures.shape[2:]) > LONGEST_SIDE / 2)):
-        pictures = avg_pool2d(pictures, 3, 1, 1, count_include_pad=False)
-    return pictures
+    passes = 1 if max(pictures.shape[2:]) <= LONGEST_SIDE / 2 else 2
+    rows, columns = (_softening(side, max(1, round(side * scale)), passes) for side in pictures.shape[2:])
+    return rows @ pictures @ columns.T
+
+
+@functools.cache
+def _softening(side: int, smaller: int, passes: int) -> Tensor:
+    matrix = adaptive_avg_pool2d(torch.eye(side)[None], (smaller, side))
+    for _ in range(passes):
+        matrix = avg_pool2d(pad(matrix, (0, 0, 1, 1), "replicate"), (3, 1), 1)
+    return matrix[0]
 
 
 def nearest(queries: np.ndarray, images: np.ndarray) -> tuple[Tensor, Tensor]:
@@ -44,18 +52,12 @@ def nearest(queries: np.ndarray, images: np.ndarray) -> tuple[Tensor, Tensor]:
 
 
 def _floats(images: np.ndarray) -> Tensor:
-    return to_floats(torch.tensor(opaque(images)).permute(0, 3, 1, 2))
+    return to_floats(torch.tensor(opaque(images)).permute(0, 3, 1, 2).contiguous())
 
 
-def _margins(pictures: Tensor) -> list[int]:
-    return [min(math.ceil(side * LONGEST_SHIFT), (side - 1) // 2) for side in pictures.shape[2:]]
-
-
-def _middle(pictures: Tensor, down: float = 0, right: float = 0) -> Tensor:
-    """The part that no shift takes out of the frame, moved by these shares of the longest shift."""
-    (rows, columns), (height, width) = _margins(pictures), pictures.shape[2:]
-    top, left = rows + round(down * rows), columns + round(right * columns)
-    return pictures[..., top : top + height - 2 * rows, left : left + width - 2 * columns]
+def _margin(side: int) -> int:
+    """Within it lies the middle, which no shift takes out of the frame."""
+    return min(math.ceil(side * LONGEST_SHIFT), (side - 1) // 2)
 
 
 def _in_parts(images: np.ndarray) -> Iterator[Tensor]:
@@ -65,12 +67,18 @@ def _in_parts(images: np.ndarray) -> Iterator[Tensor]:
 
 def _sketches(images: np.ndarray, shifts: list[float]) -> Tensor:
     """(N, shifts², C, cells, cells)."""
+    rows, columns = (_cells(side, shifts) for side in images.shape[1:3])
+    sketches = torch.cat([rows @ part @ columns.T for part in _in_parts(images)])
+    by_shift = sketches.unflatten(3, (len(shifts), -1)).unflatten(2, (len(shifts), -1))
+    return by_shift.permute(0, 2, 4, 1, 3, 5).flatten(1, 2)
 
-    def of(part: Tensor) -> Tensor:
-        moved = (_middle(part, down, right) for down in shifts for right in shifts)
-        return torch.stack([adaptive_avg_pool2d(each, SKETCH_CELLS) for each in moved], 1)
 
-    return torch.cat([of(part) for part in _in_parts(images)])
+def _cells(side: int, shifts: list[float]) -> Tensor:
+    """A matrix that averages the middle of an axis into cells, once for each share of the longest shift."""
+    margin = _margin(side)
+    starts = [margin + round(shift * margin) for shift in shifts]
+    windows = torch.stack([torch.eye(side)[start : start + side - 2 * margin] for start in starts])
+    return adaptive_avg_pool2d(windows, (SKETCH_CELLS, side)).flatten(0, 1)
 
 
 def _candidates(queries: np.ndarray, images: np.ndarray) -> Tensor:
@@ -95,8 +103,8 @@ def _candidates(queries: np.ndarray, images: np.ndarray) -> Tensor:
 
 def _distances(query: Tensor, pictures: Tensor) -> Tensor:
     """‖a - b‖² = ‖a‖² + ‖b‖² - 2 a·b, whose last two terms are correlations over all shifts."""
-    size, (rows, columns) = pictures.shape[2:], _margins(pictures)
-    middles = _middle(torch.cat([query, query.flip(-1)]))
+    size, (rows, columns) = pictures.shape[2:], map(_margin, pictures.shape[2:])
+    middles = torch.cat([query, query.flip(-1)])[..., rows : size[0] - rows, columns : size[1] - columns]
     window = rfft2(torch.ones(middles.shape[2:]), size).conj()
     products = (rfft2(pictures)[:, None] * rfft2(middles, size).conj()).sum(2)
     moving = irfft2(rfft2(pictures.square().sum(1, keepdim=True)) * window - 2 * products, size)

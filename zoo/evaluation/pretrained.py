@@ -5,6 +5,7 @@ import os
 import pickle
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors.torch import load_file
@@ -67,14 +68,36 @@ def _imagenet_input(pixels: Tensor, backbone: str) -> Tensor:
     return normalize(scaled.clamp(0, 1), IMAGENET_MEAN, IMAGENET_STD).contiguous(memory_format=torch.channels_last)
 
 
+def resnet_weights() -> Path:
+    return pinned_file(BACKBONES["resnet18"].network, RESNET_REVISION, "model.safetensors", RESNET_SHA256)
+
+
+def _resnet() -> nn.Module:
+    """With batch norm folded into channels-last convolutions. timm's weights have torchvision's layout."""
+    network = resnet18().eval()
+    network.load_state_dict(load_file(resnet_weights()))
+    for block in list(network.modules()):
+        for convolution, norm in (("conv1", "bn1"), ("conv2", "bn2")):
+            if hasattr(block, convolution):
+                setattr(block, convolution, fuse_conv_bn_eval(getattr(block, convolution), getattr(block, norm)))
+                setattr(block, norm, nn.Identity())
+        if getattr(block, "downsample", None):
+            block.downsample = fuse_conv_bn_eval(*block.downsample)
+    return network.requires_grad_(False).to(memory_format=torch.channels_last)
+
+
+def resnet_stages() -> list[nn.Module]:
+    """The first three, each of which takes the result of the last."""
+    network: Any = _resnet()
+    return [nn.Sequential(network.conv1, network.relu, network.maxpool, network.layer1), network.layer2, network.layer3]
+
+
 class ResNet18(nn.Module):
-    """Pooled features. timm's weights have torchvision's layout."""
+    """Pooled features."""
 
     def __init__(self) -> None:
         super().__init__()
-        weights = pinned_file(BACKBONES["resnet18"].network, RESNET_REVISION, "model.safetensors", RESNET_SHA256)
-        self.network = resnet18()
-        self.network.load_state_dict(load_file(weights))
+        self.network = _resnet()
         self.network.fc = nn.Identity()
 
     def forward(self, pixels: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ from typing import TypeVar
 from zoo.errors import ZooError, unknown
 from zoo.methods.acgan import ACGAN
 from zoo.methods.adversarial import GAN, Round
+from zoo.methods.auto import Auto
 from zoo.methods.base import Batch, Method, Phase
 from zoo.methods.bigan import BiGAN
 from zoo.methods.cgan import CGAN
@@ -29,6 +30,7 @@ __all__ = [
     "SNGAN",
     "WGAN",
     "WGANGP",
+    "Auto",
     "Batch",
     "BiGAN",
     "InfoGAN",
@@ -49,7 +51,7 @@ _METHODS: dict[str, type[Method]] = {
     method.name: method
     for method in (
         *(MinimaxGAN, NSGAN, CGAN, ACGAN, InfoGAN, BiGAN, LAPGAN, WGAN, WGANGP, SNGAN),
-        *(StyleGAN2, StyleGAN3, R3GAN),
+        *(StyleGAN2, StyleGAN3, R3GAN, Auto),
     )
 }
 

@@ -1,6 +1,8 @@
 """What two-player methods share: a discriminator, two optimisers, and one set of forward passes per step."""
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -9,13 +11,18 @@ from pydantic import BeforeValidator, Field
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from zoo import losses
 from zoo.augment.ada import AdaptiveAugment
 from zoo.augment.diffaugment import DiffAugment
-from zoo.methods.base import Batch, Method
+from zoo.methods.base import Batch, Method, Phase
+from zoo.methods.gradients import weights_of
+from zoo.methods.projected import FeatureDiscriminator
 from zoo.networks.conv import MAX_WIDTH, ConvDiscriminator, ConvGenerator
 from zoo.networks.generator import LatentGenerator
 from zoo.spec import Spec
 from zoo.validation import Fields, lowered
+
+FEATURE_RATE, FEATURE_BETAS = 2e-3, (0.5, 0.99)  # the heads are the same for every method, whatever its own need
 
 Beta = Annotated[float, Field(ge=0, lt=1)]
 Augmentation = Annotated[Literal["none", "ada", "diffaugment"], BeforeValidator(lowered)]
@@ -35,15 +42,35 @@ class Round(Batch):
         return self.method.generator(self.z, self.labels)
 
     @cached_property
+    def shown_real(self) -> Tensor:
+        return self.shown(self.real.requires_grad_())  # for penalties; it costs nothing while none asks
+
+    @cached_property
+    def shown_fake(self) -> Tensor:
+        return self.shown(self.fake)
+
+    @cached_property
     def real_logits(self) -> Tensor:
-        return self.logits(self.real.requires_grad_())  # for penalties; it costs nothing while none asks
+        return self.judged(self.shown_real)
 
     @cached_property
     def fake_logits(self) -> Tensor:
-        return self.logits(self.fake)
+        return self.judged(self.shown_fake)
+
+    @cached_property
+    def pretrained_features(self) -> tuple[list[Tensor], list[Tensor]]:
+        """Of the real pictures and the fakes. Their network is frozen, so both turns share them."""
+        features = self.method.transient["features"].features
+        return features(self.shown_real.detach()), features(self.shown_fake)
+
+    def shown(self, pictures: Tensor) -> Tensor:
+        return self.method.augmented(pictures)
+
+    def judged(self, shown: Tensor) -> Tensor:
+        return self.method.discriminator(shown, self.labels).float()
 
     def logits(self, pictures: Tensor) -> Tensor:
-        return self.method.discriminator(self.method.augmented(pictures), self.labels).float()
+        return self.judged(self.shown(pictures))
 
     def end_turn(self) -> None:
         """The fakes are kept for the whole step, so the generator takes the last turn."""
@@ -54,6 +81,12 @@ class Round(Batch):
 def relative_confidence(game: Round) -> Tensor:
     """`GAN.confidence` for objectives that give a logit of 0 no meaning: the line lies between real and fake."""
     return (game.real_logits - (game.real_logits.mean() + game.fake_logits.mean()) / 2).sign().mean()
+
+
+def input_blocks(network: nn.Module) -> list[list[nn.Module]]:
+    """If a network has several trunks, each block holds that block of all of them."""
+    trunks = [part.input_blocks() for part in network.modules() if hasattr(part, "input_blocks")]  # type: ignore[operator]
+    return [list(itertools.chain(*blocks)) for blocks in itertools.zip_longest(*trunks, fillvalue=[])]
 
 
 class OptionallyConditional:
@@ -80,6 +113,9 @@ class GAN(Method):
         augment: Augmentation = Field("none", description="of what the discriminator sees")
         ada_target: float = Field(0.6, gt=-1, lt=1, description="the E sign(D(x)) that ADA aims at")
         ada_kimg: float = Field(100, gt=0, description="thousands of pictures in which ADA's probability can rise by 1")
+        cutout: bool = Field(True, description="whether DiffAugment cuts a square out")
+        feature_weight: float = Field(0, ge=0, description="weight of a discriminator on pretrained features")
+        feature_side: int | None = Field(None, ge=32, le=512, description="pixels that it sees; by default by the size")
 
     def __init__(self, spec: Spec, **settings: Any) -> None:
         super().__init__(spec, **settings)
@@ -89,7 +125,39 @@ class GAN(Method):
                 self.spec.channels, self.settings.ada_target, self.settings.ada_kimg
             )
         elif self.settings.augment == "diffaugment":
-            self.transient["augment"] = DiffAugment(self.spec.channels)
+            self.transient["augment"] = DiffAugment(self.spec.channels, self.settings.cutout)
+        if self.settings.feature_weight:
+            self.transient["features"] = FeatureDiscriminator(self.spec, self.settings.feature_side)
+
+    def setup(self, stage: str) -> None:
+        if self.settings.feature_weight:
+            _ = self.transient["features"].stages  # so that a missing download fails before the first step
+
+    @cached_property
+    def phases(self) -> Sequence[Phase]:
+        own = self.build_phases()
+        if not self.settings.feature_weight:
+            return own
+        heads = self.transient["features"]
+        optimiser = torch.optim.Adam(heads.parameters(), FEATURE_RATE, FEATURE_BETAS, fused=True)
+
+        def judging(game: Round) -> Tensor:
+            return losses.logistic(*heads(*game.pretrained_features))
+
+        def drawing(game: Round) -> Tensor:
+            return self.settings.feature_weight * losses.non_saturating(*heads(game.pretrained_features[1]))
+
+        first = next(self.generator.parameters())
+        generator = next(phase for phase in own if any(weight is first for weight in weights_of(phase.optimiser)))
+        return [
+            *own,
+            Phase("features", judging, optimiser),
+            replace(generator, name="generator features", loss=drawing),
+        ]
+
+    def input_blocks(self) -> list[list[nn.Module]]:
+        """The discriminator's trunk, block by block from the picture on, for fine-tuning to freeze."""
+        return input_blocks(self.discriminator)
 
     def augmented(self, pictures: Tensor) -> Tensor:
         """What the discriminator is shown, of real and fake pictures alike."""

@@ -1,6 +1,7 @@
 """The moving average of a generator."""
 
 import copy
+import math
 
 import torch
 from torch import nn
@@ -9,7 +10,7 @@ from zoo.networks.devices import true_float32
 from zoo.networks.generator import Generator
 from zoo.networks.noise import CALIBRATION_SEED, Noise
 
-CALIBRATION_BLOCKS = 64
+MOST_BLOCKS, FEWEST_BLOCKS, CALIBRATION_PIXELS = 64, 8, 1 << 22
 
 
 @torch.no_grad()
@@ -30,8 +31,9 @@ def calibrated(average: Generator, live: Generator) -> Generator:
         norm.momentum = None  # a plain mean over the blocks
         norm.train()
     count = max(result.block, 8)
+    blocks = min(MOST_BLOCKS, max(FEWEST_BLOCKS, CALIBRATION_PIXELS // (count * math.prod(result.spec.size))))
     with true_float32(result.device):
-        for index in range(CALIBRATION_BLOCKS if norms else 0):
+        for index in range(blocks if norms else 0):
             noise = Noise(CALIBRATION_SEED, index * count, count, result.device)
             result.draw(noise, result.random_labels(noise), truncation=1.0)
         result.calibrate()

@@ -75,6 +75,7 @@ class Method(LightningModule):
         warmup_steps: int = Field(0, ge=0, description="steps over which learning rates rise from 0")
         decay_share: float = Field(0.5, ge=0, le=1, description="final share of the budget in which they fall to 0")
         average_share: float = Field(0.03, ge=0, description="half-life of the average, as a share of pictures seen")
+        mirror: bool = Field(False, description="learn the mirror images of the pictures too")
 
     settings: Any
 
@@ -95,6 +96,7 @@ class Method(LightningModule):
         self.losses: dict[str, Tensor] = {}
         self.batch_size = 1  # of the present step, on all processes together
         self.transient = nn.ModuleDict()  # state that resuming needs, and that a release leaves behind
+        self.rescue: Callable[[], bool] = bool  # puts finite weights back if it can, and says whether it did
         self.generator = self.build_generator()
         self.average = copy.deepcopy(self.generator).requires_grad_(False)
 
@@ -139,6 +141,8 @@ class Method(LightningModule):
         self.batch_size = len(real) * self.trainer.world_size
         self.before_step()
         with self._noise_of_this_step():
+            if self.settings.mirror:
+                real = torch.where(torch.rand(len(real), 1, 1, 1, device=real.device) < 0.5, real, real.flip(3))
             self._play(due, real, labels)
         if self.trainer.world_size > 1:
             gradients.average_across_processes([each.value for each in self.modules() if isinstance(each, RunningMean)])
@@ -153,7 +157,7 @@ class Method(LightningModule):
 
     def check_finite(self) -> None:
         """Weights are equal on all processes, so all of them stop together."""
-        if not torch.stack([weight.isfinite().all() for weight in self.parameters()]).all():
+        if not torch.stack([weight.isfinite().all() for weight in self.parameters()]).all() and not self.rescue():
             raise ZooError(
                 f"Training diverged: weights are NaN or infinite after {self.clock.steps} steps. "
                 "The last saved state is untouched. Start a new run with a lower learning rate."
@@ -229,7 +233,7 @@ class Method(LightningModule):
         fall = min(1, (1 - self.clock.progress) / self.settings.decay_share) if self.settings.decay_share else 1
         for optimiser in optimisers:
             for group in optimiser.param_groups:
-                group["lr"] = group.setdefault("initial_lr", group["lr"]) * rise * fall
+                group["lr"] = group.setdefault("initial_lr", group["lr"]) * rise * fall / 2**self.clock.setbacks
             # Lightning counts the steps that go through its wrappers. With one a batch, `global_step` counts batches.
             if counted and optimiser is optimisers[0]:
                 self.trainer.strategy._lightning_optimizers[self.trainer.optimizers.index(optimiser)].step()

@@ -37,11 +37,11 @@ class PairRound(Round):
 
     @cached_property
     def real_logits(self) -> Tensor:
-        return self.method.discriminator(self.method.augmented(self.real.requires_grad_()), self.encoded)
+        return self.method.discriminator(self.shown_real, self.encoded)
 
     @cached_property
     def fake_logits(self) -> Tensor:
-        return self.method.discriminator(self.method.augmented(self.fake), self.z)
+        return self.method.discriminator(self.shown_fake, self.z)
 
 
 class BiGAN(NSGAN):

@@ -10,6 +10,7 @@ class Clock:
     pictures: int = 0  # real pictures shown, on all processes together
     seconds: float = 0.0
     progress: float = 0.0  # the share of the budget spent; it stays 0 without a `Budget` callback
+    setbacks: int = 0  # times that the run went back to a good state; each halves its rates and doubles its R1
 
     def __post_init__(self) -> None:
         self._lap_start = time.monotonic()

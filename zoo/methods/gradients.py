@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 
-def _weights(optimiser: Optimizer) -> list[Tensor]:
+def weights_of(optimiser: Optimizer) -> list[Tensor]:
     return [weight for group in optimiser.param_groups for weight in group["params"] if weight.requires_grad]
 
 
@@ -20,11 +20,11 @@ def accumulate(losses: Mapping[Optimizer, Tensor]) -> None:
     """Add each loss's gradient to the weights of its optimiser, and to no others."""
     for left, (optimiser, loss) in zip(reversed(range(len(losses))), losses.items(), strict=True):
         with torch.autocast(loss.device.type, enabled=False):
-            loss.backward(inputs=_weights(optimiser), retain_graph=left > 0)
+            loss.backward(inputs=weights_of(optimiser), retain_graph=left > 0)
 
 
 def of(optimisers: Iterable[Optimizer]) -> list[Tensor]:
-    return [weight.grad for each in optimisers for weight in _weights(each) if weight.grad is not None]
+    return [weight.grad for each in optimisers for weight in weights_of(each) if weight.grad is not None]
 
 
 def average_across_processes(tensors: Sequence[Tensor]) -> None:

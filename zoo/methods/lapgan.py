@@ -10,7 +10,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from zoo.methods.adversarial import Round
-from zoo.methods.base import Batch, Phase
+from zoo.methods.base import Phase
 from zoo.methods.nsgan import NSGAN
 from zoo.networks.conv import ConvDiscriminator
 from zoo.networks.pyramid import PyramidGenerator, decompose, enlarged
@@ -28,16 +28,25 @@ class LevelRound(Round):
         stage = self.method.generator.stages[self.level]
         return stage(torch.randn(len(self.real), stage.z_dim, device=self.real.device), self.coarse)
 
-    def logits(self, pictures: Tensor) -> Tensor:
+    def shown(self, pictures: Tensor) -> Tensor:
         if self.coarse is not None:
             pictures = torch.cat([pictures, enlarged(self.coarse, self.method.generator.specs[self.level])], 1)
-        return self.method.discriminator[self.level](self.method.augmented(pictures)).float()
+        return super().shown(pictures)
+
+    def judged(self, shown: Tensor) -> Tensor:
+        return self.method.discriminator[self.level](shown).float()
 
 
-class PyramidRound(Batch):
+class PyramidRound(Round):
+    @cached_property
+    def fake(self) -> Tensor:
+        """For a discriminator on pretrained features, which reads whole pictures: the finest level's result."""
+        finest = self.levels[-1]
+        return self.real.detach() - finest.real.detach() + finest.fake
+
     @cached_property
     def levels(self) -> list[LevelRound]:
-        pyramid = decompose(self.real, self.method.generator.specs)
+        pyramid = decompose(self.real.detach(), self.method.generator.specs)
         return [LevelRound(self.method, detail, None, k, coarse) for k, (detail, coarse) in enumerate(pyramid)]
 
     def end_turn(self) -> None:

@@ -43,5 +43,5 @@ class NSGAN(GAN):
 
     def r1_penalty(self, game: Round) -> Tensor:
         """γ/2 E ‖∇D(x)‖², scaled up for the steps that it skips."""
-        weight = self.r1_gamma * self.settings.r1_every
+        weight = self.r1_gamma * self.settings.r1_every * 2**self.clock.setbacks
         return weight * losses.zero_centred_penalty(game.real_logits, game.real)

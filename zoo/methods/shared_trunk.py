@@ -15,11 +15,11 @@ class TrunkRound(Round):
 
     @cached_property
     def real_features(self) -> Tensor:
-        return self.method.generator.reader.trunk(self.method.augmented(self.real.requires_grad_()))
+        return self.method.generator.reader.trunk(self.shown_real)
 
     @cached_property
     def fake_features(self) -> Tensor:
-        return self.method.generator.reader.trunk(self.method.augmented(self.fake))
+        return self.method.generator.reader.trunk(self.shown_fake)
 
     @cached_property
     def real_logits(self) -> Tensor:
@@ -41,6 +41,9 @@ class SharedTrunkGAN(NSGAN):
 
     def build_discriminator(self) -> nn.Module:
         return nn.Linear(self.generator.reader.trunk.features, 1)
+
+    def input_blocks(self) -> list[list[nn.Module]]:
+        return self.generator.reader.trunk.input_blocks()
 
     def players(self) -> tuple[Optimizer, Optimizer]:
         judging = [*self.generator.reader.parameters(), *self.discriminator.parameters()]

@@ -12,7 +12,7 @@ from zoo.spec import Spec
 from zoo.validation import Fields, read_json, validated
 
 FORMAT_VERSION = 1
-MOST_COPIES = 0.1  # new real pictures have near-copies too, in sets with many look-alikes
+MOST_COPIES = 0.15  # new real pictures have near-copies too, in sets with many look-alikes
 
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
@@ -96,6 +96,7 @@ class Training(Fields):
     source: str | None = None  # the public name of the model that was fine-tuned, if it has one
     licence: str | None = None
     imported_weights: bool = False  # they come from another tool's file, or were fine-tuned from one
+    imagenet_features: bool = False  # a discriminator read them, in this training or in that of its source
     pictures_seen: int | None = None
     seconds: float | None = None
     hardware: str | None = None

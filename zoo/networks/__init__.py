@@ -2,6 +2,7 @@
 
 from zoo.networks.conv import ConvGenerator
 from zoo.networks.generator import Generator
+from zoo.networks.growing import GrowingGenerator
 from zoo.networks.pyramid import PyramidGenerator
 from zoo.networks.r3gan import R3Generator
 from zoo.networks.reading import ClassifyingGenerator, CodedGenerator, EncodingGenerator
@@ -13,6 +14,6 @@ ARCHITECTURES: dict[str, type[Generator]] = {
     kind.architecture: kind
     for kind in (
         *(ConvGenerator, ClassifyingGenerator, CodedGenerator, EncodingGenerator, PyramidGenerator),
-        *(StyleGAN2Generator, StyleGAN3Generator, R3Generator),
+        *(StyleGAN2Generator, StyleGAN3Generator, R3Generator, GrowingGenerator),
     )
 }

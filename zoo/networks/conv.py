@@ -97,6 +97,9 @@ class ConvEncoder(nn.Module):
         self.features = channels * math.prod(sides)
         lay_out_channels_last(self)
 
+    def input_blocks(self) -> list[list[nn.Module]]:
+        return [[layer] for layer in self.layers]
+
     def forward(self, pictures: Tensor) -> Tensor:
         return self.layers(pictures).permute(0, 2, 3, 1).flatten(1)
 

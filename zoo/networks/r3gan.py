@@ -149,6 +149,10 @@ class R3Discriminator(nn.Module):
         self.judge = Convolution(widths[0], layout.label_dim if spec.labelled else 1)
         self.encode_label = _label_encoder(spec, layout.label_dim, layout.label_dim**-0.5)
 
+    def input_blocks(self) -> list[list[nn.Module]]:
+        finest, *coarser = ([self.stages[k + 1], self.transitions[k]] for k in reversed(range(len(self.transitions))))
+        return [[self.from_picture, *finest], *coarser]
+
     def forward(self, pictures: Tensor, labels: Tensor | None = None) -> Tensor:
         x = self.from_picture(self.canvas.padded(pictures)).contiguous(memory_format=torch.channels_last)
         for level in range(len(self.transitions), 0, -1):

@@ -141,7 +141,7 @@ def _file_entry(path: Path, name: str) -> Entry:
     except OSError as error:  # a link to nowhere
         return Entry(printable(name), partial(_raise, error), None)
     # Opening a pipe would wait for ever. The time of the last change is one that copying tools cannot set back.
-    opened = partial(path.open, "rb") if status.st_size else io.BytesIO
+    opened = (lambda: path.open("rb")) if status.st_size else io.BytesIO
     return Entry(printable(name), opened, (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
 

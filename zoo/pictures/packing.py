@@ -20,6 +20,7 @@ from zoo.spec import Size
 FILES_PER_TASK = 8
 MOST_THREADS = 16  # each may hold a whole photograph
 CHUNK_BYTES = 1 << 24
+UNSEEN = np.array([255, 255, 255, 0], np.uint8)
 FLOAT_OVERSHOOT = 1.5  # filters leave floats a little over their white of 1
 
 Result = TypeVar("Result")
@@ -65,7 +66,7 @@ def pack(entries: Sequence[Entry], size: Size, keep_alpha: bool, path: Path) -> 
         def write(row: int, pixels: np.ndarray) -> None:
             nonlocal coloured, see_through
             if keep_alpha:  # what lies under full transparency is arbitrary, and would be learnt
-                pixels = np.where(pixels[..., 3:] == 0, np.uint8([255, 255, 255, 0]), pixels)
+                pixels = np.where(pixels[..., 3:] == 0, UNSEEN, pixels)
             coloured = coloured or bool((pixels[..., :3] != pixels[..., :1]).any())
             see_through = see_through or bool((pixels[..., 3:] != 255).any())
             out.seek(row * pixels.size)

@@ -40,7 +40,8 @@ def _listed(place: Path, paths: Sequence[Path]) -> Listing:
             cell = group_of(path, group)[row].as_py()
         return io.BytesIO((cell["bytes"] if isinstance(cell, dict) else cell) or b"")
 
-    rows, labels = [], []
+    rows = []
+    labels: list[Any] = []
     for path in paths:
         table, status, name = parquet.ParquetFile(path), path.stat(), printable(path.name)
         groups = [table.metadata.row_group(group) for group in range(table.num_row_groups)]

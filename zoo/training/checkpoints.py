@@ -74,6 +74,7 @@ class Saving(Callback):
         self.signal = number
 
     def _save(self, trainer: Trainer, method: Method) -> None:
+        method.check_finite()  # first, since it may put other weights back
         trainer.save_checkpoint(self.folder.checkpoint, weights_only=False)
         if trainer.is_global_zero:
             sheet = sample_sheet(write_model(method, self.recipe_yaml, self.folder.latest))

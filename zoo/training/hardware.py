@@ -15,6 +15,7 @@ from lightning.fabric.plugins.environments import (
 )
 
 from zoo.errors import ZooError
+from zoo.networks.devices import choose_devices
 
 
 def job(devices: int | None) -> tuple[int, int, ClusterEnvironment]:
@@ -48,6 +49,14 @@ def has_fast_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.cpu._is_avx512_bf16_supported()
+
+
+def main_device(devices: int | None) -> torch.device:
+    return choose_devices(job(devices)[0])[0]
+
+
+def uses_bf16(precision: str, device: torch.device) -> bool:
+    return precision == "bf16" or (precision == "auto" and has_fast_bf16(device))
 
 
 def describe(device: torch.device, processes: int) -> str:

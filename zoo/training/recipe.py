@@ -4,15 +4,16 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from zoo import methods, storage
 from zoo.errors import ZooError, unknown
+from zoo.pictures.sources import Transparency
 from zoo.spec import Size
 from zoo.storage import StrPath
-from zoo.validation import Fields, read_yaml, to_yaml, validated
+from zoo.validation import Fields, lowered, read_yaml, to_yaml, validated
 
 DEFAULT_MINUTES = 10
 BUDGET_KEYS = ("minutes", "kimg")
@@ -22,6 +23,7 @@ class RunFields(Fields):
     method: str = Field(description="the method's name")
     data: str = Field(description="DATA")
     size: str | None = Field(None, description="S or WxH")
+    transparency: Annotated[Transparency, BeforeValidator(lowered)] = Field("white", description="or keep")
     minutes: float | None = Field(None, gt=0, description="training time")
     kimg: float | None = Field(None, gt=0, description="thousands of real pictures to show, instead of minutes")
     seed: int = Field(0, ge=0, lt=2**63, description="of the first weights, the order of the data and the noise")
@@ -29,6 +31,9 @@ class RunFields(Fields):
     precision: Literal["auto", "float32", "bf16"] = Field("auto", description="auto is bf16 where the device has it")
     devices: int | None = Field(None, ge=1, description="processes on each machine")
     checkpoint_seconds: float = Field(60, ge=0, description="time between saves")
+    checks: int = Field(0, ge=0, le=1000, description="times to look for a collapse or NaN, and to go back if so")
+    keep_best: bool = Field(False, description="score each check, and release the best")
+    freeze: int = Field(0, ge=0, description="fine-tuning: blocks of the discriminator, from the picture on, that rest")
     score: str | None = Field(None, description="a backbone to follow the run with, against the training data")
     score_samples: int = Field(2000, ge=2, description="pictures on each side of that score")
     score_kimg: float = Field(200, gt=0, description="thousands of pictures between those scores")
@@ -46,9 +51,11 @@ class RunFields(Fields):
         return None if size is None else str(Size.parse(size))
 
     @model_validator(mode="after")
-    def _one_budget(self) -> Self:
+    def _consistent(self) -> Self:
         if self.minutes and self.kimg:
             raise ValueError("give minutes or kimg, not both")
+        if self.keep_best and not self.checks:
+            raise ValueError("keep_best chooses among the checks, so give checks too, or set keep_best to false")
         return self
 
 
@@ -70,18 +77,18 @@ class Recipe:
         return to_yaml({key: value for key, value in values.items() if value is not None})
 
 
-def bundled_recipes() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(storage.bundled("recipes").glob("*.yaml"))}
+def bundled_recipes(folder: str = "") -> dict[str, Path]:
+    return {path.stem: path for path in sorted((storage.bundled("recipes") / folder).glob("*.yaml"))}
 
 
-def read_recipe(recipe: StrPath) -> dict[str, Any]:
-    """The fields that a method name, a bundled recipe or a YAML file sets."""
-    text = os.fspath(recipe)
-    if text in methods.names():
+def read_recipe(recipe: StrPath, folder: str = "") -> dict[str, Any]:
+    """The fields that a method name, a bundled recipe or a YAML file sets. `folder` holds recipes of one kind."""
+    text, bundled = os.fspath(recipe), bundled_recipes(folder)
+    if text in methods.names() and text not in bundled:
         return {"method": text}
-    path = bundled_recipes().get(text, Path(text).expanduser())
+    path = bundled.get(text, Path(text).expanduser())
     if not path.is_file():
-        raise unknown("recipe", text, [*methods.names(), *bundled_recipes()], "give the path of a YAML file")
+        raise unknown("recipe", text, [*([] if folder else methods.names()), *bundled], "give the path of a YAML file")
     values = read_yaml(path)
     if len({key.replace("-", "_") for key in values}) < len(values):
         raise ZooError(f"{path} gives a key twice, once with - and once with _. Keep one.")
@@ -115,7 +122,7 @@ def resolve(*layers: Mapping[str, Any]) -> Recipe:
         if key not in known:
             raise unknown(f"recipe key for {method.name}:", key, known)
         if isinstance(value, bool) and known[key].annotation is not bool:
-            raise ZooError(f"In the recipe, {key} cannot be yes or no. Give it a value, or leave it out.")
+            raise ZooError(f"In the recipe, {key} cannot be yes or no: it needs a value. Give one, or leave it out.")
     if "data" not in values:
         raise ZooError("The recipe names no data. Add --data, for example --data fashion or --data pictures/.")
     if not values.keys() & BUDGET_KEYS:

@@ -8,6 +8,8 @@ from lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
 from zoo import storage
+from zoo.console import say
+from zoo.evaluation.copying import check_copies
 from zoo.methods import Method
 from zoo.models import records
 from zoo.models.card import write_card
@@ -21,6 +23,7 @@ from zoo.sharing.sheets import write_pictures
 from zoo.training import hardware
 from zoo.training.callbacks import Scoring
 from zoo.training.recipe import Recipe
+from zoo.training.run_folder import RunFolder
 
 DERIVED_PREFIXES = ("average.", "transient.")  # what a new run makes for itself
 
@@ -32,6 +35,16 @@ class Origin:
     public_name: str | None
     digest: str
     imported_weights: bool
+    imagenet_features: bool
+
+
+def lineage(recipe: Recipe, origin: Origin | None) -> dict[str, bool]:
+    """What a model passes on to those that are fine-tuned from it."""
+    features = bool(getattr(recipe.settings, "feature_weight", 0))
+    return {
+        "imported_weights": origin is not None and origin.imported_weights,
+        "imagenet_features": features or (origin is not None and origin.imagenet_features),
+    }
 
 
 def finetuning_state(method: Method) -> dict[str, Tensor]:
@@ -56,13 +69,13 @@ class Release(Callback):
     """Writes the folder whole or not at all, so its presence marks the run as finished."""
 
     def __init__(
-        self, folder: Path, recipe: Recipe, pictures: Pictures, origin: Origin | None, scoring: Scoring | None
+        self, folder: RunFolder, recipe: Recipe, pictures: Pictures, origin: Origin | None, scoring: Scoring | None
     ) -> None:
         self.folder, self.recipe, self.pictures, self.origin, self.scoring = folder, recipe, pictures, origin, scoring
 
     def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
         if trainer.is_global_zero:
-            with storage.atomic(self.folder) as partial:
+            with storage.atomic(self.folder.release) as partial:
                 self._write(partial, trainer, cast(Method, module))
         trainer.strategy.barrier()
 
@@ -72,7 +85,12 @@ class Release(Callback):
         caption = write_pictures(generator, folder)
         # The run's own score is of the weights before they were rounded.
         scores = [self.scoring.latest] if self.scoring and self.scoring.latest and not half else []
-        metrics = Metrics(training=self._training(trainer, method), scores=scores, illustration=caption)
+        check = check_copies(generator, self.pictures)
+        check.save_pairs(self.folder.copies)  # beside the release, since it shows training pictures
+        verdict = " It has learnt them by heart, so `zoo push --public` will refuse it." * check.copies.memorising
+        say(f"Copy check: {check.copies}.{verdict} The closest pairs are in {self.folder.copies}")
+        training = self._training(trainer, method)
+        metrics = Metrics(training=training, scores=scores, illustration=caption, copies=check.copies)
         records.write(metrics, folder / METRICS)
         write_card(folder)
 
@@ -87,7 +105,7 @@ class Release(Callback):
             data_hub_id=data_set.hub_id if data_set else None,
             finetuned=self.origin is not None,
             source=self.origin.public_name if self.origin else None,
-            imported_weights=self.origin is not None and self.origin.imported_weights,
+            **lineage(self.recipe, self.origin),
             licence=self.recipe.run.licence,
             pictures_seen=method.clock.pictures,
             seconds=round(method.clock.seconds, 2),

@@ -16,14 +16,17 @@ from zoo.console import say
 from zoo.data import PictureData
 from zoo.errors import ZooError
 from zoo.methods import Method
-from zoo.networks.devices import choose_devices
+from zoo.pictures.sources import Source
 from zoo.spec import Spec
 from zoo.storage import StrPath
 from zoo.training import hardware
 from zoo.training.callbacks import Budget, Progress, Scoring
 from zoo.training.checkpoints import AtomicCheckpoints, Saving
+from zoo.training.choices import settled
+from zoo.training.guard import Guard
+from zoo.training.planning import plan
 from zoo.training.recipe import Recipe, RunFields, read_recipe, resolve
-from zoo.training.release import Origin, Release
+from zoo.training.release import Origin, Release, lineage
 from zoo.training.run_folder import RunFolder
 
 
@@ -33,13 +36,18 @@ def train(recipe: StrPath, data: StrPath | None = None, *, out: StrPath, **field
     `fields` override the recipe's: `minutes`, `kimg`, `size`, `devices`, `seed`, `lr` and so on. The same call
     resumes a run that was stopped.
     """
-    resolved = resolve(read_recipe(recipe), {"data": data, **fields})
-    batches = data_of(resolved)
-    return fit(resolved, new_method(resolved, batches.spec), batches, out)
+    given = read_recipe(recipe), {"data": data, **fields}
+    asked = resolve(*given)
+    if asked.run.freeze:
+        raise ZooError("A new discriminator has nothing worth freezing. Leave out freeze, or use `zoo finetune`.")
+    source = Source.parse(asked.run.data)
+    resolved, choices = settled([], lambda: plan(asked, source), given, out)
+    batches = data_of(resolved, source)
+    return fit(resolved, new_method(resolved, batches.spec), batches, out, choices)
 
 
-def data_of(recipe: Recipe) -> PictureData:
-    return PictureData(recipe.run.data, recipe.run.batch, recipe.run.size, recipe.run.seed)
+def data_of(recipe: Recipe, source: Source) -> PictureData:
+    return PictureData(source, recipe.run.batch, recipe.run.size, recipe.run.seed, recipe.run.transparency)
 
 
 def new_method(recipe: Recipe, spec: Spec) -> Method:
@@ -48,13 +56,20 @@ def new_method(recipe: Recipe, spec: Spec) -> Method:
         return recipe.method(spec, **recipe.settings.model_dump())
 
 
-def fit(recipe: Recipe, method: Method, data: PictureData, out: StrPath, origin: Origin | None = None) -> Path:
+def fit(
+    recipe: Recipe,
+    method: Method,
+    data: PictureData,
+    out: StrPath,
+    choices: dict[str, Any],
+    origin: Origin | None = None,
+) -> Path:
     run, pictures = recipe.run, data.pictures
     digests = {
         "the data or its size": pictures.digest,
         "the model that it starts from": origin.digest if origin else None,
     }
-    folder = RunFolder(out, recipe, digests, origin is not None and origin.imported_weights)
+    folder = RunFolder(out, recipe, digests, {"choices": choices, **lineage(recipe, origin)})
     folder.check()
     if folder.release.exists():
         say(f"This run is already finished. Its model is in {folder.release}")
@@ -64,10 +79,11 @@ def fit(recipe: Recipe, method: Method, data: PictureData, out: StrPath, origin:
         scoring = Scoring(pictures.spread(run.score_samples), run.score_samples, "fid", run.score, run.score_kimg)
     callbacks = [
         Budget(run.minutes, run.kimg),
+        *([Guard(pictures, run.checks, run.keep_best)] if run.checks else []),
         Progress(),
         Saving(folder, run.checkpoint_seconds, recipe.public_yaml(pictures.public_name)),
         *([scoring] if scoring else []),
-        Release(folder.release, recipe, pictures, origin, scoring),
+        Release(folder, recipe, pictures, origin, scoring),
     ]
     with quiet_lightning(), _denormals_flushed():
         trainer = _trainer(run, folder, callbacks)
@@ -87,13 +103,12 @@ def fit(recipe: Recipe, method: Method, data: PictureData, out: StrPath, origin:
 
 def _trainer(run: RunFields, folder: RunFolder, callbacks: list[Callback]) -> Trainer:
     processes, machines, environment = hardware.job(run.devices)
-    device = choose_devices(processes)[0]
-    bf16 = run.precision == "bf16" or (run.precision == "auto" and hardware.has_fast_bf16(device))
+    device = hardware.main_device(run.devices)
     return Trainer(
         accelerator=device.type,
         devices=processes,
         num_nodes=machines,
-        precision="bf16-mixed" if bf16 else "32-true",
+        precision="bf16-mixed" if hardware.uses_bf16(run.precision, device) else "32-true",
         max_epochs=-1,
         callbacks=callbacks,
         logger=TensorBoardLogger(folder.logs, name="", version="", default_hp_metric=False),

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+from pydantic_core import to_jsonable_python
 
 from zoo import storage
 from zoo.errors import ZooError
@@ -13,10 +14,11 @@ from zoo.models.catalogue import RUN_LATEST, RUN_RELEASE
 from zoo.models.records import RECIPE, check_version
 from zoo.pictures.listing import is_vacant
 from zoo.storage import RUN_MARKER, StrPath
-from zoo.training.recipe import Recipe
+from zoo.training.recipe import Recipe, RunFields
 from zoo.validation import read_json, to_yaml
 
 RUN_FORMAT_VERSION = 1
+CHECKPOINT = "last.ckpt"
 # These may differ when a run resumes. The data is known by its pixels instead of its path and size.
 FREE_FIELDS = {
     *("data", "size", "devices", "precision", "checkpoint_seconds"),
@@ -24,14 +26,23 @@ FREE_FIELDS = {
 }
 
 
+def earlier_choices(path: StrPath, method: str) -> dict[str, Any] | None:
+    """What was chosen for the run that has been saved in this folder, if one has. Another machine would choose anew."""
+    folder = Path(path).expanduser()
+    started = (folder / RUN_MARKER).exists() and ((folder / CHECKPOINT).exists() or (folder / RUN_RELEASE).exists())
+    stored = read_json(folder / RUN_MARKER) if started else {}
+    return stored.get("choices", {}) if stored.get("fields", {}).get("method") == method else None
+
+
 class RunFolder:
-    def __init__(self, path: StrPath, recipe: Recipe, digests: dict[str, str | None], imported_weights: bool) -> None:
-        """`digests` identify the inputs, by the words that a message would use for them."""
+    def __init__(self, path: StrPath, recipe: Recipe, digests: dict[str, str | None], notes: dict[str, Any]) -> None:
+        """`digests` identify the inputs, by the words that a message would use for them. `notes` are only stored."""
         self.path, self.recipe = Path(path).expanduser().absolute(), recipe
-        self.checkpoint = self.path / "last.ckpt"
+        self.checkpoint = self.path / CHECKPOINT
         self.logs, self.samples = self.path / "logs", self.path / "samples"
         self.latest, self.release = self.path / RUN_LATEST, self.path / RUN_RELEASE
-        self.digests, self.imported_weights = digests, imported_weights
+        self.copies = self.path / "copies.png"
+        self.digests, self.notes = digests, notes
         self.fields = {key: value for key, value in recipe.values().items() if key not in FREE_FIELDS}
 
     def check(self) -> None:
@@ -63,7 +74,7 @@ class RunFolder:
             for leftover in list(self.path.rglob(f"{storage.PARTIAL_PREFIX}*")):
                 storage.remove(leftover)
             identity = {"format_version": RUN_FORMAT_VERSION, "digests": self.digests, "fields": self.fields}
-            storage.write_json(self.path / RUN_MARKER, identity | {"imported_weights": self.imported_weights})
+            storage.write_json(self.path / RUN_MARKER, identity | self.notes)
             storage.write_text(self.path / RECIPE, to_yaml(self.recipe.values()))
             yield
         finally:
@@ -71,7 +82,11 @@ class RunFolder:
 
     def _changes(self, stored: dict[str, Any]) -> list[str]:
         digests, fields = stored.get("digests", {}), stored.get("fields", {})
-        # A field that a later release added is not in the stored run, and is no change.
+        # A field that a later release added is not in the stored run, which had its default.
+        kinds = RunFields.model_fields | type(self.recipe.settings).model_fields
+        fields = {key: to_jsonable_python(kinds[key].default) for key in self.fields.keys() - fields.keys()} | fields
+        if fields["method"] != self.fields["method"]:  # then much else differs too
+            fields = {"method": fields["method"]}
         return [f"{name} differs" for name, digest in self.digests.items() if digests.get(name) != digest] + [
             f"{key} was {old} and is now {self.fields[key]}"
             for key, old in fields.items()

@@ -68,6 +68,12 @@ class StyleDiscriminator(nn.Module):
         self.of_label = Mapping(spec, 0, layout.projection_dim or widths[0], layout) if spec.labelled else None
         self.judge = Dense(widths[0], 1 if self.of_label is None else self.of_label.outputs)
 
+    def input_blocks(self) -> list[list[nn.Module]]:
+        return [
+            [*([self.from_picture[level]] if level in self.from_picture else []), block]
+            for level, block in reversed(list(self.blocks.items()))
+        ]
+
     def forward(self, pictures: Tensor, labels: Tensor | None = None) -> Tensor:
         pictures = self.canvas.padded(pictures).contiguous(memory_format=torch.channels_last)
         x = self.from_picture[str(len(self.blocks))](pictures).contiguous(memory_format=torch.channels_last)

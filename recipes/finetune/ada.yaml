@@ -1,0 +1,3 @@
+augment: ada
+ada_kimg: 20
+feature_weight: 0

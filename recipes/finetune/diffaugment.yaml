@@ -1,0 +1,3 @@
+augment: diffaugment
+cutout: true
+feature_weight: 0

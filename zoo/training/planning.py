@@ -1,0 +1,88 @@
+"""What `auto` chooses from the data, the device and the budget."""
+
+import math
+import statistics
+from typing import Any
+
+import torch
+
+from zoo.methods import Auto
+from zoo.pictures.sources import Source, Survey
+from zoo.spec import MAX_SIDE, MIN_SIDE, Size
+from zoo.training import hardware
+from zoo.training.recipe import DEFAULT_MINUTES, Recipe, RunFields
+
+# Work is counted in the seconds of one processor core with bf16. It is reckoned, not timed, so a plan repeats.
+GPU_CORES, MOST_USEFUL_THREADS = 60, 8
+WORK_PER_KIMG = 6  # at 64 pixels
+WORK_FOR_SIDE = {128: 1e4, 256: 6e4, 512: 4e5, 1024: 2e6}
+USUAL_SIDE, LONGEST_SHAPE = 64, 3
+FEW_PICTURES = 20_000
+PIXELS_PER_PASS = 1 << 22
+NETWORK_FIELDS = ("z_dim", "width", "d_width")
+
+
+def plan(asked: Recipe, source: Source, start: Size | None = None) -> dict[str, Any]:
+    """Fields for the recipe, if its method is one that chooses. `start` is the size of a model to fine-tune."""
+    if not issubclass(asked.method, Auto):
+        return {}
+    run = asked.run
+    survey, on_gpu = source.survey(), hardware.main_device(run.devices).type == "cuda"
+    work = 60 * (run.minutes or DEFAULT_MINUTES) * _cores(run)
+    size = Size.parse(run.size) if run.size else choose_size(survey, work)
+    if start and not run.size and (survey.is_array or math.prod(size) < math.prod(start)):
+        size = start
+    if run.kimg:
+        work = run.kimg * WORK_PER_KIMG * math.prod(size) / USUAL_SIDE**2
+    processes = math.prod(hardware.job(run.devices)[:2])
+    settings = choose_settings(survey.pictures, size, work, processes, on_gpu)
+    settings["keep_best"] = run.checks > 0 or "checks" not in run.model_fields_set
+    return {key: value for key, value in settings.items() if not (start and key in NETWORK_FIELDS)}
+
+
+def choose_size(survey: Survey, work: float) -> Size:
+    """The shape that most pictures share, or a square; no larger than they are, or than the budget can learn."""
+    if survey.is_array and max(survey.sizes[0]) <= MAX_SIDE:
+        return survey.sizes[0]
+    shapes = [size.width / size.height for size in survey.sizes]
+    shape = statistics.median_low(shapes)
+    if sum(abs(math.log(each / shape)) < 0.05 for each in shapes) < 0.8 * len(shapes):
+        shape = 1
+    affordable = max([USUAL_SIDE, *(side for side, needed in WORK_FOR_SIDE.items() if work >= needed)])
+    stretch = min(max(shape, 1 / shape), LONGEST_SHAPE)
+    short = min(affordable, statistics.median_low(map(min, survey.sizes)), MAX_SIDE / stretch)
+    sides = [max(MIN_SIDE, round(side)) for side in (short * stretch, short)]
+    return Size(*(sides if shape >= 1 else reversed(sides)))
+
+
+def choose_settings(pictures: int, size: Size, work: float, processes: int, on_gpu: bool) -> dict[str, Any]:
+    area = math.prod(size) / USUAL_SIDE**2
+    plenty = work / 1200 / max(area, 0.5)  # 1 is ten minutes on two cores, at 64 pixels
+    width = 8 * min(max(round(4 * plenty**0.25), 3), 12)
+    share = (64 if area <= 4 else 16) if on_gpu else 16
+    few = pictures < FEW_PICTURES
+    return {
+        "size": str(size),
+        "width": width,
+        "d_width": width // 2,
+        "batch": share * processes,
+        "accumulate": math.ceil(share * math.prod(size) / PIXELS_PER_PASS),
+        "lr": 2e-3 if width <= 48 else 1e-3,
+        "betas": [0.5, 0.99],
+        "warmup_steps": 20,
+        "average_share": 0.05,
+        "r1_gamma": round(0.3 * area, 3),
+        "augment": "diffaugment" if few else "none",
+        "cutout": False,
+        "feature_weight": 1.0,
+        "feature_side": min(max(round(math.sqrt(math.prod(size))), 64), 224 if on_gpu else 128),
+        "checks": min(max(round(work / 150), 2), 20),
+    }
+
+
+def _cores(run: RunFields) -> float:
+    device, processes = hardware.main_device(run.devices), math.prod(hardware.job(run.devices)[:2])
+    if device.type == "cuda":
+        return GPU_CORES * processes
+    threads = min(torch.get_num_threads(), MOST_USEFUL_THREADS)
+    return threads * processes * (1 if hardware.uses_bf16(run.precision, device) else 0.5)
