@@ -91,7 +91,7 @@ def test_every_method_takes_a_frozen_trunk_and_pretrained_features(name, bars, t
     projected = tuned("projected", recipe="frozen", freeze=1, feature_weight=1)
     matrices = [key for key, tensor in before.items() if tensor.ndim > 1 and "waves" not in key]
     rested = [key for key in matrices if torch.equal(before[key], frozen[key])]
-    judging = [key for key in matrices if key.startswith(("discriminator.", "generator.reader.trunk."))]
+    judging = [key for key in matrices if key.startswith(("discriminator.", "reader.trunk."))]
     assert set() < set(rested) & set(judging) < set(judging)
     assert projected.keys() == before.keys()
     assert any(not torch.equal(projected[key], frozen[key]) for key in matrices if key not in judging)
@@ -129,7 +129,7 @@ def test_a_run_from_before_the_default_recipe_resumes_as_it_began(finished_run, 
     with pytest.raises(zoo.ZooError, match="Stopped"):
         zoo.finetune(finished_run, bars, out=tmp_path, recipe="plain", kimg=0.024)
     marker = json.loads((tmp_path / "zoo-run.json").read_text())
-    del marker["choices"], marker["fields"]["feature_weight"], marker["fields"]["freeze"]
+    del marker["choices"], marker["fields"]["feature_weight"], marker["fields"]["freeze"], marker["fields"]["cutout"]
     (tmp_path / "zoo-run.json").write_text(json.dumps(marker))
     with pytest.raises(zoo.ZooError, match="freeze was 0"):
         zoo.finetune(finished_run, bars, out=tmp_path, kimg=0.024, freeze=1)

@@ -2,6 +2,8 @@ import pytest
 
 import zoo
 from zoo.cli.arguments import parse
+from zoo.spec import Size
+from zoo.training.planning import choose_settings
 from zoo.training.recipe import bundled_recipes, read_recipe, resolve
 
 CLEAN = "method: nsgan\ndata: mnist\nlr: 0.0002\nbetas: [0.0, 0.99]\nr1_gamma: 1.0\nsize: 96x64\n"
@@ -79,4 +81,6 @@ def test_a_bundled_recipe_holds_only_what_differs_from_the_defaults(name):
     recipe = resolve(fields)
     defaults = recipe.method.Settings()
     assert name == f"{recipe.run.method}.{recipe.run.data.partition(':')[0]}"
-    assert [key for key, value in defaults if key in fields and getattr(recipe.settings, key) == value] == []
+    repeated = {key for key, value in defaults if key in fields and getattr(recipe.settings, key) == value}
+    chosen = choose_settings(1, Size(32, 32), 1, 1, on_gpu=False).keys() if recipe.run.method == "auto" else set()
+    assert repeated <= chosen <= fields.keys()

@@ -33,6 +33,17 @@ def test_a_stopped_run_resumes_bit_for_bit(name, stop, bars, tmp_path, at_step):
     assert_same_tensors(released_tensors(tmp_path / "whole"), released_tensors(tmp_path / "parts"))
 
 
+def test_a_run_stopped_after_every_step_resumes_bit_for_bit(tmp_path, at_step):
+    data = write_npz(tmp_path / "few.npz", 20)  # three steps an epoch
+    zoo.train("nsgan", data, out=tmp_path / "whole", kimg=0.08, **TINY)
+    for step in range(1, 11):
+        at_step(step, terminate)
+        with pytest.raises(checkpoints.Stopped):
+            zoo.train("nsgan", data, out=tmp_path / "parts", kimg=0.08, **TINY)
+    zoo.train("nsgan", data, out=tmp_path / "parts", kimg=0.08, **TINY)
+    assert_same_tensors(released_tensors(tmp_path / "whole"), released_tensors(tmp_path / "parts"))
+
+
 def test_a_timed_run_counts_the_time_before_a_stop(bars, tmp_path, at_step):
     def use_up_the_time(method):
         method.clock.seconds += 600

@@ -53,7 +53,11 @@ class PictureData(LightningDataModule):
 
     def train_dataloader(self) -> "Batches":
         rank, processes = (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
-        return Batches(self.pictures, self.batch_size, self.seed, rank, processes)
+        batches = Batches(self.pictures, self.batch_size, self.seed, rank, processes)
+        # Lightning forgets a loader's state if the run was once resumed at the end of an epoch. A method's clock knows.
+        if self.trainer and (clock := getattr(self.trainer.lightning_module, "clock", None)):
+            batches.position = clock.pictures
+        return batches
 
 
 class Batches:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from zoo.evaluation.neighbours import nearest, softened
-from zoo.evaluation.subjects import PicturesLike, read_reference, read_subject
+from zoo.evaluation.subjects import PicturesLike, read_pictures, read_subject
 from zoo.models import catalogue
 from zoo.models.card import record
 from zoo.models.records import Copies
@@ -41,7 +41,7 @@ def copies(
     folder = catalogue.own_release(source) if save else None
     subject = read_subject(source, None, None)
     size = subject.size if isinstance(subject, Pictures) else subject.spec.size
-    check = check_copies(subject, read_reference(data, size, size))
+    check = check_copies(subject, read_pictures(data, size))
     if out:
         check.save_pairs(out)
     if folder:

@@ -89,7 +89,8 @@ def _resnet() -> nn.Module:
 def resnet_stages() -> list[nn.Module]:
     """The first three, each of which takes the result of the last."""
     network: Any = _resnet()
-    return [nn.Sequential(network.conv1, network.relu, network.maxpool, network.layer1), network.layer2, network.layer3]
+    stem = nn.Sequential(network.conv1, network.maxpool, nn.ReLU())  # the same in this order, and less work
+    return [stem.append(network.layer1), network.layer2, network.layer3]
 
 
 class ResNet18(nn.Module):

@@ -36,13 +36,16 @@ def as_pictures(images: np.ndarray | torch.Tensor) -> Pictures:
     return from_arrays(images, None, "the given array")
 
 
+def read_pictures(data: PicturesLike, size: Size | None) -> Pictures:
+    if isinstance(data, np.ndarray | torch.Tensor):
+        return resized(as_pictures(data), size)
+    return Source.parse(data).read(size)
+
+
 def read_reference(data: PicturesLike, scored_size: Size, size: Size | None = None) -> Pictures:
     """Arrays keep their own size. Picture files are brought to the scored size, as they are for training."""
-    if isinstance(data, np.ndarray | torch.Tensor):
-        reference = resized(as_pictures(data), size)
-    else:
-        source = Source.parse(data)
-        reference = source.read(size or (None if source.is_array else scored_size))
+    is_array = isinstance(data, np.ndarray | torch.Tensor) or Source.parse(data).is_array
+    reference = read_pictures(data, size or (None if is_array else scored_size))
     check_count(len(reference), "real")
     return reference
 
@@ -50,14 +53,11 @@ def read_reference(data: PicturesLike, scored_size: Size, size: Size | None = No
 def read_subject(source: Generator | PicturesLike, n: int | None, size: Size | None) -> Generator | Pictures:
     if isinstance(source, Generator):
         return source
-    if isinstance(source, np.ndarray | torch.Tensor):
-        pictures = resized(as_pictures(source), size)
-    elif not isinstance(source, str | os.PathLike):
+    if not isinstance(source, str | os.PathLike | np.ndarray | torch.Tensor):
         raise ZooError(f"Cannot score a {type(source).__name__}. Give a zoo generator, a MODEL, or pictures.")
-    elif _names_a_model(source):
+    if isinstance(source, str | os.PathLike) and _names_a_model(source):
         return load(source)
-    else:
-        pictures = Source.parse(source).read(size)
+    pictures = read_pictures(source, size)
     if n and n > len(pictures):
         raise ZooError(f"Asked to score {n} pictures, but there are only {len(pictures)}. Lower -n, or leave it out.")
     check_count(len(pictures), "generated")

@@ -122,7 +122,9 @@ def resolve(*layers: Mapping[str, Any]) -> Recipe:
         if key not in known:
             raise unknown(f"recipe key for {method.name}:", key, known)
         if isinstance(value, bool) and known[key].annotation is not bool:
-            raise ZooError(f"In the recipe, {key} cannot be yes or no: it needs a value. Give one, or leave it out.")
+            raise ZooError(
+                f"In the recipe, {key} cannot be yes or no: --{key} needs a value. Give one, or leave it out."
+            )
     if "data" not in values:
         raise ZooError("The recipe names no data. Add --data, for example --data fashion or --data pictures/.")
     if not values.keys() & BUDGET_KEYS:
