@@ -101,7 +101,8 @@ def test_without_a_network_it_trains_and_says_what_it_lacks(bars, tmp_path, monk
 
 def test_a_small_model_grows_and_starts_from_its_own_pictures_enlarged(tmp_path, capsys):
     for index, image in enumerate(bar_pictures(12, side=80)[0]):
-        put(tmp_path / f"pictures/{index}.png", image[..., 0])
+        put(tmp_path / f"pictures/{index}.png", image[:66, :, 0])
+        (tmp_path / f"pictures/{index}.CR2").touch()
     small = zoo.train("auto", tmp_path / "pictures", out=tmp_path / "a", size=32, kimg=0.2, **TINY)
     large = zoo.finetune(small, tmp_path / "pictures", out=tmp_path / "b", kimg=0.01, lr=1e-9)
     assert "generator.to_picture.3" in capsys.readouterr().err

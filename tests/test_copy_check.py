@@ -55,6 +55,12 @@ def test_duplicates_in_the_set_hide_no_copy(pictures, repeats):
     assert zoo.copies(scenes(20, seed=1), training)["share"] == 0
 
 
+def test_a_burst_of_similar_pictures_hides_no_copy():
+    first = scenes(30)
+    training = np.concatenate([first, (0.96 * first).astype(np.uint8)])
+    assert zoo.copies(replayed(first, noise=25), training)["share"] == 1
+
+
 @given(width=st.integers(8, 40), height=st.integers(8, 40))
 def test_the_distance_is_that_of_the_best_fitting_window(width, height):
     query, picture = scenes(2, width, height)[:, None]
@@ -75,7 +81,7 @@ def test_on_real_pictures(name, fetched):
         assert zoo.copies(replayed(training[:64], **disguise), training)["share"] > 0.8
 
 
-def test_a_model_that_has_learnt_its_pictures_is_not_made_public(tmp_path, hub, refused, capsys):
+def test_a_model_that_has_learnt_its_pictures_is_not_made_public(finished_run, tmp_path, hub, refused):
     """Its training set is taken to be its own samples, so each of them is a copy."""
     np.savez(data := tmp_path / "own.npz", images=to_pixels(zoo.load("nsgan.fashion").sample(256)))
     folder = zoo.finetune("nsgan.fashion", data, out=tmp_path / "run", recipe="plain", kimg=0.008, lr=1e-9, batch=8)
@@ -87,6 +93,7 @@ def test_a_model_that_has_learnt_its_pictures_is_not_made_public(tmp_path, hub, 
     assert hub.repos == {}
     zoo.push(folder, "ada/own")
     assert hub.repos["ada/own"].private
+    assert "the history of ada/own" in refused("push", finished_run, "ada/own", "--public")
     assert main(["push", str(folder), "ada/own", "--public", "--allow-copies"]) == 0
     assert not hub.repos["ada/own"].private
     assert "copies.png" not in hub.repos["ada/own"].commits[-1].files

@@ -70,6 +70,16 @@ def test_the_best_snapshot_is_released(scores, kept, bars, tmp_path, at_step, mo
     assert torch.equal(zoo.load(zoo.train("auto", bars, out=tmp_path, **RUN)).sample(4), seen[0])
 
 
+def test_it_never_ends_on_the_first_weights(bars, tmp_path, at_step, monkeypatch, capsys):
+    monkeypatch.setattr(guard, "STEPS_TO_FIND_VARIETY", 0)
+    at_step(40, collapse)
+    zoo.train("auto", bars, out=tmp_path / "collapsed", **RUN | {"checks": 1})
+    assert "going back would not help" in capsys.readouterr().err
+    at_step(40, poison)
+    with pytest.raises(zoo.ZooError, match="diverged"):
+        zoo.train("auto", bars, out=tmp_path / "diverged", **RUN | {"checks": 1})
+
+
 def test_checks_that_find_nothing_change_nothing(bars, finished_run, tmp_path):
     zoo.train("cgan", bars, out=tmp_path, kimg=0.16, checks=3, **TINY)
     assert_same_tensors(released_tensors(tmp_path), released_tensors(finished_run))

@@ -22,6 +22,7 @@ from zoo.cli import main
 from zoo.pictures import cache, formats, listing, packing
 from zoo.pictures.decoding import opaque
 
+BESIDE = (("test/", "it lies outside the split train"),)
 IMAGES = bar_pictures(12, channels=3)[0]
 
 
@@ -112,6 +113,21 @@ def test_floats_keep_their_tones_unless_black_is_a_guess(tmp_path, white):
     assert "negative" in dict(pictures.left_out)["b.tif"]
 
 
+def test_deep_transparency_has_no_dark_edge(tmp_path):
+    values = np.zeros((32, 32, 2), ">u2")
+    values[:, :15] = 4095, 65535
+    (tmp_path / "deep.png").write_bytes(png(32, 32, 16, 4, b"".join(b"\0" + row.tobytes() for row in values)))
+    assert read(tmp_path, size=8).images.min() == 255
+    assert read(tmp_path, size=8, transparency="keep").images[0, 0, [0, 7]].tolist() == [[255, 255], [255, 0]]
+
+
+def test_odd_exif_costs_no_picture(tmp_path):
+    entries = struct.pack("<HHIHH", 274, 3, 1, 6, 0) + struct.pack("<HHI4s", 282, 2, 3, b"72")
+    put(tmp_path / "a.png", np.rot90(IMAGES[0]), exif=b"Exif\0\0II*\0\x08\0\0\0\x02\0" + entries + bytes(4))
+    put(tmp_path / "b.png", IMAGES[1], exif=b"Exif\0\0 no table of tags")
+    assert np.array_equal(read(tmp_path).images, IMAGES[:2])
+
+
 def test_any_file_name(tmp_path):
     names = [
         "-x [1]: y.png",
@@ -139,7 +155,7 @@ def test_a_zip_gives_what_its_folder_gives(folder, tmp_path, separator):
     files |= {"__MACOSX/set/._1.png": b"x", "set/train/a/Thumbs.db": b"x", "set/test/a/1.png": encoded(IMAGES[3])}
     files |= {"set/train/run/zoo-run.json": b"", "set/train/run/samples/1.png": encoded(IMAGES[0]), "set/": b""}
     path = write_zip(tmp_path / "Set.ZIP", {name.replace("/", separator): file for name, file in files.items()})
-    assert (read(path).digest, read(path).classes, read(path).left_out) == (read(folder).digest, ("a", "b"), ())
+    assert (read(path).digest, read(path).classes, read(path).left_out) == (read(folder).digest, ("a", "b"), BESIDE)
     assert np.array_equal(read(f"{path}:test").images, IMAGES[3:4])
     assert np.array_equal(read(f"{path}[2:5]").images, IMAGES[2:5])
 

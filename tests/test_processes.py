@@ -102,6 +102,13 @@ def test_two_machines_with_slurms_variables_train_like_two_devices(two_process_r
     assert_same_tensors(released_tensors(tmp_path), released_tensors(two_process_run))
 
 
+def test_machines_that_see_other_pictures_stop_together(bars, tmp_path):
+    launch = [*TORCHRUN, "--nnodes=2", "--nproc-per-node=1", f"--master-port={free_port()}"]
+    commands = [training(f"{bars}[:{80 + rank}]", tmp_path) for rank in (0, 1)]
+    for node in [start(*launch, f"--node-rank={rank}", "-m", "zoo", *commands[rank]) for rank in (0, 1)]:
+        assert "see other pictures" in finish(node, status=1)[1]
+
+
 def test_a_timed_run_on_two_processes_ends_together(bars, tmp_path):
     options = ["--data", bars, "--minutes", 0.03, "--devices", 2, "--out", tmp_path, *TINY_OPTIONS]
     assert "left" in finish(start(*ZOO, "train", "wgan-gp", *options))[1]

@@ -18,7 +18,7 @@ from zoo.pictures.saving import save_grid
 from zoo.pictures.tensors import to_pixels
 
 SAMPLES, FEWEST_SAMPLES, PIXELS_SAMPLED = 256, 32, 1 << 24
-CLOSENESS = 0.5
+CLOSENESS, NEIGHBOURS = 0.4, 5
 DUPLICATE = 0.05  # of the deviation of the set's pixels
 PAIRS_SHOWN, SHEET_WIDTH = 16, 2048
 
@@ -50,9 +50,9 @@ def copies(
 
 
 def check_copies(subject: Generator | Pictures, training: Pictures) -> CopyCheck:
-    """A sample is a near-copy if it is under half as far from a training picture as any other training picture is.
+    """A sample is a near-copy if its distance to a training picture is under 0.4 of that picture's to its neighbours.
 
-    A picture's own duplicates are not others: they would hide every copy of it.
+    Several neighbours count, and duplicates do not, since a picture's twin would hide every copy of it.
     """
     count = min(SAMPLES, max(FEWEST_SAMPLES, PIXELS_SAMPLED // (training.size.width * training.size.height)))
     if isinstance(subject, Pictures):
@@ -73,9 +73,9 @@ def check_copies(subject: Generator | Pictures, training: Pictures) -> CopyCheck
 
 
 def _gaps(training: Pictures, indices: np.ndarray) -> torch.Tensor:
-    """How far these training pictures are from the nearest that is not a duplicate."""
+    """How far these training pictures are on average from their nearest neighbours that are not duplicates."""
     some = torch.cat([softened(image[None]) for image in training.spread(SAMPLES).images])
     contrast = float(some.std())
     others = nearest(training.images[indices], training.images)[0]
-    gaps = others.where(others > DUPLICATE * contrast, torch.inf).amin(1)
-    return gaps.nan_to_num(posinf=contrast / 2).clamp(min=1 / 255)
+    distinct = others.where(others > DUPLICATE * contrast, torch.inf).sort(1).values[:, :NEIGHBOURS]
+    return distinct.nan_to_num(posinf=contrast / 2).mean(1).clamp(min=1 / 255)

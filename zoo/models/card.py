@@ -141,7 +141,7 @@ def _copy_check(copies: Copies | None) -> str:
     if copies is None:
         return "It has not been checked for near-copies of them."
     verdict = " **It has learnt training pictures by heart, and publishing it publishes them.**" * copies.memorising
-    return f"Copy check: {copies}, that is, under half as far from it as any other training picture is.{verdict}"
+    return f"Copy check: {copies}, that is, far closer to it than the other training pictures are.{verdict}"
 
 
 def _render(spec: Spec, metrics: Metrics) -> str:

@@ -1,5 +1,6 @@
 """One picture file to upright pixels of the wanted size."""
 
+import struct
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -9,6 +10,15 @@ from zoo.pictures.formats import opened
 from zoo.spec import Size
 
 SIDEWAYS_ORIENTATIONS = {5, 6, 7, 8}
+TURNS: dict[object, Image.Transpose] = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 OTHER_BYTE = {"16B": "16L", "16L": "16B", "16N": "16B" if np.little_endian else "16L"}
 
 
@@ -44,7 +54,7 @@ def fitted(image: Image.Image, size: Size) -> Image.Image:
 def upright_size(file: IO[bytes], name: str) -> Size:
     image = opened(file, name)
     turned_by_pillow = image.format == "TIFF"
-    sideways = not turned_by_pillow and image.getexif().get(ExifTags.Base.Orientation) in SIDEWAYS_ORIENTATIONS
+    sideways = not turned_by_pillow and _orientation(image) in SIDEWAYS_ORIENTATIONS
     return Size(*(image.size[::-1] if sideways else image.size))
 
 
@@ -57,8 +67,13 @@ def decode(file: IO[bytes], name: str, size: Size, keep_alpha: bool) -> np.ndarr
     if image.mode == "F" or image.mode.startswith("I"):
         return _tones(np.asarray(image)[..., None], None, image, size)
     if packing.startswith("RGB") and packing[-3:] in OTHER_BYTE:
-        values = np.asarray(image).astype(np.uint16) << 8 | _low_bytes(file, name, packing)
+        # Of 16-bit colour Pillow keeps the high byte. Told the opposite byte order, it keeps the low one.
+        low = _unpacked_as(packing[:-3] + OTHER_BYTE[packing[-3:]], file, name)
+        values = np.asarray(image).astype(np.uint16) << 8 | low
         return _tones(values[..., :3], np.asarray(image.getchannel("A")) if "A" in image.mode else None, image, size)
+    if packing == "LA;16B":
+        values = _unpacked_as("RGBA", file, name).view(">u2")
+        return _tones(values[..., :1], np.asarray(image.getchannel("A")), image, size)
     if packing in ("L;2", "L;4") and (key := image.info.get("transparency")):
         top = 2 ** int(packing[-1]) - 1  # Pillow stretches such pixels to 8 bits, but not their transparent value
         image.info["transparency"] = key * 255 // top if key <= top else key
@@ -69,9 +84,18 @@ def decode(file: IO[bytes], name: str, size: Size, keep_alpha: bool) -> np.ndarr
     return np.asarray(fitted(image if image.mode == "L" else image.convert("RGB"), size).convert("RGB"))
 
 
+def _orientation(image: Image.Image) -> object:
+    try:
+        return image.getexif().get(ExifTags.Base.Orientation)
+    except (SyntaxError, struct.error, ValueError):  # viewers show a picture with broken EXIF as it is stored
+        return None
+
+
 def _upright(image: Image.Image) -> Image.Image:
-    ImageOps.exif_transpose(image, in_place=True)
-    return image
+    """`ImageOps.exif_transpose` also writes every tag again, and fails on an odd one."""
+    image.load()
+    turn = TURNS.get(_orientation(image))
+    return image if turn is None else image.transpose(turn)
 
 
 def _packing(image: Image.Image) -> str:
@@ -80,11 +104,10 @@ def _packing(image: Image.Image) -> str:
     return "" if not tiles else tiles[0].args if isinstance(tiles[0].args, str) else tiles[0].args[0]
 
 
-def _low_bytes(file: IO[bytes], name: str, packing: str) -> np.ndarray:
-    """Of 16-bit colour Pillow keeps the high byte. Told the opposite byte order, it keeps the low one."""
-    image, swapped = opened(file, name), packing[:-3] + OTHER_BYTE[packing[-3:]]
+def _unpacked_as(packing: str, file: IO[bytes], name: str) -> np.ndarray:
+    image = opened(file, name)
     image.tile = [  # type: ignore[attr-defined]
-        tile._replace(args=swapped if isinstance(tile.args, str) else (swapped, *tile.args[1:]))
+        tile._replace(args=packing if isinstance(tile.args, str) else (packing, *tile.args[1:]))
         for tile in image.tile  # type: ignore[attr-defined]
     ]
     return np.asarray(_upright(image))
@@ -97,6 +120,9 @@ def _tones(values: np.ndarray, alpha: np.ndarray | None, image: Image.Image, siz
     if alpha is None:
         key = image.info.get("transparency")
         alpha = np.full(values.shape[:2], 255, np.uint8) if key is None else (values != key).any(2) * np.uint8(255)
-    planes = [fitted(Image.fromarray(plane.astype(np.float32)), size) for plane in np.moveaxis(values, 2, 0)]
-    cover = np.asarray(fitted(Image.fromarray(alpha), size))[..., None]
-    return Tones(np.stack([np.asarray(plane) for plane in planes], 2), cover, float(values.max()), fractional)
+    # Scaled with alpha as their weight, hidden colours do not bleed into the edges.
+    planes = (plane * (alpha / np.float32(255)) for plane in (*np.moveaxis(values, 2, 0), np.float32(1)))
+    scaled = np.stack([np.asarray(fitted(Image.fromarray(plane.astype(np.float32)), size)) for plane in planes], 2)
+    colours, cover = scaled[..., :-1], scaled[..., -1:]
+    levels = np.rint(255 * cover.clip(0, 1)).astype(np.uint8)
+    return Tones(colours / cover.clip(1e-3), levels, float(values.max()), fractional)

@@ -33,7 +33,10 @@ def read_files(listing: Listing, part: slice, size: Size | None, size_if_mixed: 
     _report(listing, faults)
     failed = {place for place, _ in packed.faults}
     entries = [entry for place, entry in enumerate(listing.entries) if place not in failed]
-    left_out = tuple(sorted(faults + [(name, NOT_A_PICTURE) for name in listing.others]))
+    beside = [(name, f"it lies outside the split {listing.split.rpartition('/')[2]}") for name in listing.outside]
+    if beside:
+        say(f"Only {listing.split.lstrip('/')} is read of {listing.place}, which is divided into splits.")
+    left_out = tuple(sorted(faults + beside + [(name, NOT_A_PICTURE) for name in listing.others]))
     names = np.array([entry.name for entry in entries])
     return Pictures(images, *_classes(entries, listing.classes), names=names, left_out=left_out)
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+import threading
 import unicodedata
 import zipfile
 from collections.abc import Callable, Iterable
@@ -35,6 +36,7 @@ class Listing:
     others: list[str] = field(default_factory=list)  # files that are neither pictures nor clutter
     classes: tuple[str, ...] | None = None  # None if subfolders name them
     split: str = ""  # the part of the place that it covers
+    outside: tuple[str, ...] = ()  # the folders and pictures that lie beside that part
 
     def within(self, folder: str) -> "Listing":
         start = len(folder) + 1
@@ -51,7 +53,8 @@ class Listing:
             # On its own, a folder called train may be a class of vehicles.
             wanted = split or ("train" if subfolders.keys() & HELD_OUT_FOLDERS else None)
             if wanted in subfolders:
-                return inner.within(subfolders[wanted])
+                rest = {"".join(entry.name.partition("/")[:2]) for entry in inner.entries} - {f"{subfolders[wanted]}/"}
+                return replace(inner.within(subfolders[wanted]), outside=tuple(sorted(rest)))
             if len(tops) != 1 or any("/" not in entry.name for entry in inner.entries):
                 break
             inner = inner.within(tops.pop())
@@ -111,6 +114,7 @@ def list_zip(path: Path) -> Listing:
             f"{path} unpacks to {unpacked / 2**30:,.1f} GiB, over the limit of {MAX_INFLATION} times its own size. "
             "If you trust it, unpack it and give the folder."
         )
+    lock = threading.Lock()  # in some releases of Python 3.12 and 3.13, threads that share a zip read it wrongly
     runs = {name.parent for name, _ in members if name.name == RUN_MARKER}
     return _sorted(
         path,
@@ -118,7 +122,7 @@ def list_zip(path: Path) -> Listing:
             (
                 Entry(
                     printable(str(name).lstrip("/")),
-                    partial(_unpacked, archive, member),
+                    partial(_unpacked, archive, member, lock),
                     (member.CRC, member.file_size),
                 ),
                 partial(archive.open, member),
@@ -154,13 +158,13 @@ def _member_name(member: zipfile.ZipInfo) -> str:
         return name
 
 
-def _unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+def _unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo, lock: threading.Lock) -> IO[bytes]:
     """Read whole, since only then is its checksum checked."""
     if member.flag_bits & 1:
         raise ValueError("it has a password; unpack the zip first")
     if member.file_size > MAX_MEMBER_BYTES:
         raise ValueError(f"it unpacks to more than the limit of {MAX_MEMBER_BYTES >> 30} GiB")
-    with archive.open(member) as file:
+    with lock, archive.open(member) as file:
         return io.BytesIO(file.read(member.file_size + 1))  # a plain read() would inflate all that is really there
 
 

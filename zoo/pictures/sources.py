@@ -1,6 +1,7 @@
 """DATA, as users write it, to pictures."""
 
 import os
+import random
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -26,7 +27,7 @@ SPLITS = ("train", "test")
 DATA_PATTERN = re.compile(r"(?P<name>.*?)(?::(?P<split>\w+))?(?P<part>\[(?P<start>\d*):(?P<stop>\d*)\])?", re.DOTALL)
 HUB_ADDRESS = re.compile(r"(?:hf://|https://huggingface\.co/)datasets/([^/]+/[^/]+.*)")
 OTHER_ARCHIVES = (".7z", ".bz2", ".gz", ".rar", ".tar", ".tgz", ".xz")
-SURVEYED = 64
+SURVEYED = 256
 SIZE_OF_MIXED_FOLDERS = Size(64, 64)
 
 Transparency = Literal["white", "keep"]
@@ -90,7 +91,8 @@ class Source:
             return Survey(len(self._arrays), [self._arrays.size], is_array=True)
         listing = self._files[0]
         entries = listing.entries[self.part]
-        return Survey(len(entries), own_sizes(listing, entries[:: len(entries) // SURVEYED + 1]), is_array=False)
+        some = random.Random(0).sample(entries, min(len(entries), SURVEYED))
+        return Survey(len(entries), own_sizes(listing, some), is_array=False)
 
     def read(
         self, size: Size | None = None, size_if_mixed: Size | None = None, transparency: Transparency = "white"

@@ -10,11 +10,12 @@ from zoo.errors import ZooError
 from zoo.models import card, hub
 from zoo.models.catalogue import RUN_LATEST
 from zoo.models.loading import read_generator
-from zoo.models.records import CARD, CONFIG, FINETUNE_WEIGHTS, METRICS, MOST_COPIES, RELEASE_FILES, read_metrics
+from zoo.models.records import CARD, CONFIG, FINETUNE_WEIGHTS, METRICS, MOST_COPIES, RELEASE_FILES, Copies, read_metrics
 from zoo.models.weights import read_tensors
 from zoo.sharing.conversion import as_folder
 from zoo.storage import RUN_MARKER, StrPath
 
+COPIES_MARK = "copies-in-history.txt"
 FILES_OF_A_NEW_REPOSITORY = {".gitattributes", CARD}
 
 
@@ -28,12 +29,13 @@ def push(
     """
     with as_folder(model, RELEASE_FILES) as folder:
         _check_whole(folder, model)
-        if public and not allow_copies:
-            _check_copies(folder)
-        return _upload(folder, repo_id, public, replace_card)
+        copies = read_metrics(folder).copies if (folder / METRICS).exists() else None
+        if guarded := public and not allow_copies:
+            _check_copies(copies)
+        return _upload(folder, repo_id, public, replace_card, bool(copies and copies.memorising), guarded)
 
 
-def _upload(folder: Path, repo_id: str, public: bool, replace_card: bool) -> str:
+def _upload(folder: Path, repo_id: str, public: bool, replace_card: bool, memorising: bool, guarded: bool) -> str:
     api = HfApi()
     with hub.explained(repo_id):
         api.whoami()
@@ -49,6 +51,15 @@ def _upload(folder: Path, repo_id: str, public: bool, replace_card: bool) -> str
         if there - FILES_OF_A_NEW_REPOSITORY and not (CONFIG in there and b'"format_version"' in fetch(CONFIG)):
             raise ZooError(f"{repo_id} holds something other than a zoo model, so nothing was pushed. Name a new one.")
         files = {name: (folder / name).read_bytes() for name in RELEASE_FILES if (folder / name).is_file()}
+        if guarded and remote.private and COPIES_MARK in there:
+            raise ZooError(
+                f"Nothing was pushed: the history of {repo_id} holds a model that copies its training pictures, and "
+                "would become public too. Name a new repository, or add --allow-copies."
+            )
+        if memorising and not public:
+            files[COPIES_MARK] = (
+                b"A model that was pushed here copies its training pictures. It stays in the history.\n"
+            )
         if CARD in files:
             files[CARD] = card.addressed(files[CARD], repo_id)
             old_card = fetch(CARD) if CARD in there and not replace_card else files[CARD]
@@ -66,8 +77,7 @@ def _upload(folder: Path, repo_id: str, public: bool, replace_card: bool) -> str
     return f"{repo_id}@{commit.oid}"
 
 
-def _check_copies(folder: Path) -> None:
-    copies = read_metrics(folder).copies if (folder / METRICS).exists() else None
+def _check_copies(copies: Copies | None) -> None:
     if copies is None:
         say("This model has no copy check on record. `zoo copies MODEL --data DATA --save` makes one.")
     elif copies.memorising:

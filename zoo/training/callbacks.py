@@ -31,6 +31,20 @@ def largest(trainer: Trainer, value: float) -> float:
     return float(trainer.strategy.reduce(local, reduce_op="max"))
 
 
+class Agreement(Callback):
+    """Each process reads the data and makes the choices for itself. If they differed, training would hang."""
+
+    def __init__(self, facts: object) -> None:
+        self.facts = facts
+
+    def setup(self, trainer: Trainer, module: LightningModule, stage: str) -> None:
+        if largest(trainer, trainer.strategy.broadcast(self.facts) != self.facts):
+            raise ZooError(
+                "The machines of this job see other pictures, or chose other settings. Give all of them the same data, "
+                "and train the recipe.yaml of the run folder, in which every choice is written down, in a new --out."
+            )
+
+
 class Budget(Callback):
     """Ends training after `minutes`, or after `kimg` thousand real pictures, and drives the learning-rate decay."""
 

@@ -73,8 +73,11 @@ class Guard(Callback):
         value, best = self._score(samples), self.state["best"]
         too_alike = not varied and (self.state["varied"] or method.clock.steps >= STEPS_TO_FIND_VARIETY)
         if too_alike or (best and value > WORST_SCORE * best["score"]):
-            if self._go_back(trainer, method, "The samples collapsed" if too_alike else "The score doubled"):
+            cause = "The samples collapsed" if too_alike else "The score doubled"
+            if self._go_back(trainer, method, cause):
                 value = self.state["good"].get("score", math.inf)
+            else:
+                say(f"{cause}, and going back would not help. Look at the samples; a lower --lr may do better.")
         else:
             self.state |= {"good": _snapshot(trainer, method) | {"score": value}, "varied": varied}
             if self.extractor and (best is None or value < best["score"]):
@@ -91,14 +94,16 @@ class Guard(Callback):
         return value
 
     def _go_back(self, trainer: Trainer, method: Method, cause: str) -> bool:
-        if method.clock.setbacks == MOST_SETBACKS:
+        """At the end of the budget any trained state will do, but not the first weights."""
+        good, ended = self.state["good"], method.clock.progress == 1
+        if not good["pictures"] if ended else method.clock.setbacks == MOST_SETBACKS:
             return False
-        good = self.state["good"]
-        method.clock.setbacks += 1
+        method.clock.setbacks += not ended
         method.load_state_dict(good["weights"])
         for optimiser, state in zip(trainer.optimizers, good["optimisers"], strict=True):
             optimiser.load_state_dict(copy.deepcopy(state))
-        say(f"{cause}. Going back to {good['pictures'] / 1000:,.1f} kimg, with half the learning rate.")
+        safer = "" if ended else ", with half the learning rate"
+        say(f"{cause}. Going back to {good['pictures'] / 1000:,.1f} kimg{safer}.")
         return True
 
 

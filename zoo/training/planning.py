@@ -1,6 +1,7 @@
 """What `auto` chooses from the data, the device and the budget."""
 
 import math
+import os
 import statistics
 from typing import Any
 
@@ -30,12 +31,14 @@ def plan(asked: Recipe, source: Source, start: Size | None = None) -> dict[str, 
     survey, on_gpu = source.survey(), hardware.main_device(run.devices).type == "cuda"
     work = 60 * (run.minutes or DEFAULT_MINUTES) * _cores(run)
     size = Size.parse(run.size) if run.size else choose_size(survey, work)
-    if start and not run.size and (survey.is_array or math.prod(size) < math.prod(start)):
-        size = start
+    if start and not run.size:  # only doubling keeps every layer
+        doublings = 0 if survey.is_array else max(0, int(math.log2(min(min(size) / min(start), MAX_SIDE / max(start)))))
+        size = Size(start.width << doublings, start.height << doublings)
     if run.kimg:
         work = run.kimg * WORK_PER_KIMG * math.prod(size) / USUAL_SIDE**2
     processes = math.prod(hardware.job(run.devices)[:2])
-    settings = choose_settings(survey.pictures, size, work, processes, on_gpu)
+    width = dict(asked.settings)["width"] if "width" in asked.settings.model_fields_set else None
+    settings = choose_settings(survey.pictures, size, work, processes, on_gpu, width)
     settings["keep_best"] = run.checks > 0 or "checks" not in run.model_fields_set
     return {key: value for key, value in settings.items() if not (start and key in NETWORK_FIELDS)}
 
@@ -55,16 +58,18 @@ def choose_size(survey: Survey, work: float) -> Size:
     return Size(*(sides if shape >= 1 else reversed(sides)))
 
 
-def choose_settings(pictures: int, size: Size, work: float, processes: int, on_gpu: bool) -> dict[str, Any]:
+def choose_settings(
+    pictures: int, size: Size, work: float, processes: int, on_gpu: bool, width: int | None = None
+) -> dict[str, Any]:
     area = math.prod(size) / USUAL_SIDE**2
     plenty = work / 1200 / max(area, 0.5)  # 1 is ten minutes on two cores, at 64 pixels
-    width = 8 * min(max(round(4 * plenty**0.25), 3), 12)
+    width = width or 8 * min(max(round(4 * plenty**0.25), 3), 12)
     share = (64 if area <= 4 else 16) if on_gpu else 16
     few = pictures < FEW_PICTURES
     return {
         "size": str(size),
         "width": width,
-        "d_width": width // 2,
+        "d_width": math.ceil(width / 2),
         "batch": share * processes,
         "accumulate": math.ceil(share * math.prod(size) / PIXELS_PER_PASS),
         "lr": 2e-3 if width <= 48 else 1e-3,
@@ -81,8 +86,13 @@ def choose_settings(pictures: int, size: Size, work: float, processes: int, on_g
 
 
 def _cores(run: RunFields) -> float:
-    device, processes = hardware.main_device(run.devices), math.prod(hardware.job(run.devices)[:2])
+    device, (processes, machines, _) = hardware.main_device(run.devices), hardware.job(run.devices)
     if device.type == "cuda":
-        return GPU_CORES * processes
-    threads = min(torch.get_num_threads(), MOST_USEFUL_THREADS)
-    return threads * processes * (1 if hardware.uses_bf16(run.precision, device) else 0.5)
+        return GPU_CORES * processes * machines
+    # Lightning gives the processes that it starts fewer threads than the first has at this point.
+    threads = torch.get_num_threads() if processes == 1 else os.cpu_count() or 1
+    return (
+        min(threads, MOST_USEFUL_THREADS * processes)
+        * machines
+        * (1 if hardware.uses_bf16(run.precision, device) else 0.5)
+    )

@@ -51,11 +51,9 @@ class RunFields(Fields):
         return None if size is None else str(Size.parse(size))
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _one_budget(self) -> Self:
         if self.minutes and self.kimg:
             raise ValueError("give minutes or kimg, not both")
-        if self.keep_best and not self.checks:
-            raise ValueError("keep_best chooses among the checks, so give checks too, or set keep_best to false")
         return self
 
 

@@ -20,7 +20,7 @@ from zoo.pictures.sources import Source
 from zoo.spec import Spec
 from zoo.storage import StrPath
 from zoo.training import hardware
-from zoo.training.callbacks import Budget, Progress, Scoring
+from zoo.training.callbacks import Agreement, Budget, Progress, Scoring
 from zoo.training.checkpoints import AtomicCheckpoints, Saving
 from zoo.training.choices import settled
 from zoo.training.guard import Guard
@@ -65,6 +65,8 @@ def fit(
     origin: Origin | None = None,
 ) -> Path:
     run, pictures = recipe.run, data.pictures
+    if run.keep_best and not run.checks:
+        raise ZooError("keep_best chooses among the checks. Give --checks too, or set keep_best to false.")
     digests = {
         "the data or its size": pictures.digest,
         "the model that it starts from": origin.digest if origin else None,
@@ -78,6 +80,7 @@ def fit(
     if run.score:
         scoring = Scoring(pictures.spread(run.score_samples), run.score_samples, "fid", run.score, run.score_kimg)
     callbacks = [
+        Agreement([folder.fields, digests]),
         Budget(run.minutes, run.kimg),
         *([Guard(pictures, run.checks, run.keep_best)] if run.checks else []),
         Progress(),
