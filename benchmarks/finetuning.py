@@ -21,8 +21,8 @@ from zoo.pictures.arrays import write_npz
 from zoo.pictures.saving import grid
 from zoo.pictures.tensors import to_pixels
 
-SOURCE, SIZE, MINUTES, FEW, SAMPLES = "auto.cifar10", 64, 2.5, 100, 300
-RECIPES = ("projected", "scratch", "diffaugment", "ada", "frozen")
+SOURCE, SIZE, MINUTES, FEW, SAMPLES = "auto.cifar10", 64, 2.5, 100, 256
+RECIPES = ("projected", "diffaugment", "ada", "frozen", "scratch")
 SHOWN, MARGIN, HEADING, GAP = 4, 80, 16, 8
 
 

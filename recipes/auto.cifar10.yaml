@@ -17,6 +17,7 @@ mirror: true
 augment: diffaugment
 cutout: false
 feature_weight: 1
+feature_start: 0
 feature_side: 64
 checks: 8
 keep_best: true

@@ -38,11 +38,15 @@ def test_the_size_follows_the_pictures_and_the_budget(sizes, work, chosen):
     pictures=st.integers(1, 10**7),
     work=st.floats(1e-3, 1e8),
     processes=st.integers(1, 8),
+    flatness=st.floats(0, 1),
     on_gpu=st.booleans(),
 )
-def test_every_plan_is_a_valid_recipe_and_more_time_never_narrows_it(sizes, pictures, work, processes, on_gpu):
-    size = planning.choose_size(Survey(pictures, sizes, is_array=False), work)
-    plans = [planning.choose_settings(pictures, size, each, processes, on_gpu) for each in (work, 10 * work)]
+def test_every_plan_is_a_valid_recipe_and_more_time_never_narrows_it(
+    sizes, pictures, flatness, work, processes, on_gpu
+):
+    survey = Survey(pictures, sizes, is_array=False, flatness=flatness)
+    size = planning.choose_size(survey, work)
+    plans = [planning.choose_settings(survey, size, each, processes, on_gpu) for each in (work, 10 * work)]
     short, long = (resolve({"method": "auto", "data": "x"}, plan) for plan in plans)
     assert short.settings.width <= long.settings.width
     assert short.run.batch % processes == 0
@@ -70,6 +74,16 @@ def test_it_says_what_it_chose_and_writes_a_recipe_that_repeats_the_run(bars, tm
     zoo.train(tmp_path / "a/recipe.yaml", out=tmp_path / "b")
     assert "Chosen" not in capsys.readouterr().err
     assert_same_tensors(released_tensors(tmp_path / "a"), released_tensors(tmp_path / "b"))
+
+
+def test_drawings_learn_their_shapes_before_the_features_join(tmp_path, at_step):
+    for index, image in enumerate(bar_pictures(12)[0]):
+        put(tmp_path / f"pictures/{index}.png", (image[..., 0] > 100).astype("uint8") * 255)
+    seen = []
+    for step in (7, 8):
+        at_step(step, lambda method: seen.append("generator features" in method.losses))
+    zoo.train("auto", tmp_path / "pictures", out=tmp_path / "run", kimg=0.08, **TINY)
+    assert seen == [False, True]
 
 
 def test_a_run_keeps_its_choices_on_another_machine_but_refuses_other_options(bars, tmp_path, at_step, monkeypatch):

@@ -2,6 +2,7 @@ import pytest
 
 import zoo
 from zoo.cli.arguments import parse
+from zoo.pictures.sources import Survey
 from zoo.spec import Size
 from zoo.training.planning import choose_settings
 from zoo.training.recipe import bundled_recipes, read_recipe, resolve
@@ -82,5 +83,9 @@ def test_a_bundled_recipe_holds_only_what_differs_from_the_defaults(name):
     defaults = recipe.method.Settings()
     assert name == f"{recipe.run.method}.{recipe.run.data.partition(':')[0]}"
     repeated = {key for key, value in defaults if key in fields and getattr(recipe.settings, key) == value}
-    chosen = choose_settings(1, Size(32, 32), 1, 1, on_gpu=False).keys() if recipe.run.method == "auto" else set()
+    chosen = (
+        choose_settings(Survey(1, [], True), Size(32, 32), 1, 1, on_gpu=False).keys()
+        if recipe.run.method == "auto"
+        else set()
+    )
     assert repeated <= chosen <= fields.keys()

@@ -115,6 +115,7 @@ class GAN(Method):
         ada_kimg: float = Field(100, gt=0, description="thousands of pictures in which ADA's probability can rise by 1")
         cutout: bool = Field(True, description="whether DiffAugment cuts a square out")
         feature_weight: float = Field(0, ge=0, description="weight of a discriminator on pretrained features")
+        feature_start: float = Field(0, ge=0, lt=1, description="share of the budget after which it joins")
         feature_side: int | None = Field(None, ge=32, le=512, description="pixels that it sees; by default by the size")
 
     def __init__(self, spec: Spec, **settings: Any) -> None:
@@ -127,7 +128,9 @@ class GAN(Method):
         elif self.settings.augment == "diffaugment":
             self.transient["augment"] = DiffAugment(self.spec.channels, self.settings.cutout)
         if self.settings.feature_weight:
-            self.transient["features"] = FeatureDiscriminator(self.spec, self.settings.feature_side)
+            self.transient["features"] = FeatureDiscriminator(
+                self.spec, self.settings.feature_side, self.settings.augment == "none"
+            )
 
     def setup(self, stage: str) -> None:
         if self.settings.feature_weight:
@@ -149,11 +152,8 @@ class GAN(Method):
 
         first = next(self.generator.parameters())
         generator = next(phase for phase in own if any(weight is first for weight in weights_of(phase.optimiser)))
-        return [
-            *own,
-            Phase("features", judging, optimiser),
-            replace(generator, name="generator features", loss=drawing),
-        ]
+        added = Phase("features", judging, optimiser), replace(generator, name="generator features", loss=drawing)
+        return [*own, *(replace(phase, start=self.settings.feature_start) for phase in added)]
 
     def input_blocks(self) -> list[list[nn.Module]]:
         """The discriminator's trunk, block by block from the picture on, for fine-tuning to freeze."""

@@ -57,6 +57,7 @@ class Phase:
     optimiser: Optimizer
     every: int = 1
     turn: int = 0
+    start: float = 0  # the share of the budget that it waits for
 
 
 def _optimisers_of(phases: Sequence[Phase]) -> list[Optimizer]:
@@ -137,7 +138,9 @@ class Method(LightningModule):
 
     def training_step(self, batch: Tensor | Sequence[Tensor], batch_idx: int) -> None:
         real, labels = self._unpacked(batch)
-        due = [phase for phase in self.phases if self.clock.steps % phase.every == 0]
+        due = [
+            phase for phase in self.phases if self.clock.steps % phase.every == 0 and self.clock.progress >= phase.start
+        ]
         self.batch_size = len(real) * self.trainer.world_size
         self.before_step()
         with self._noise_of_this_step():

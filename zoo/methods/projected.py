@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate
 from torch.nn.utils import parametrize
 
+from zoo.augment.diffaugment import DiffAugment
 from zoo.networks.conv import LEAK, lay_out_channels_last
 from zoo.networks.devices import working_dtype
 from zoo.networks.spectral import spectrally_normalised
@@ -34,8 +35,10 @@ def _head(channels: int, halvings: int) -> nn.Module:
 class FeatureDiscriminator(nn.Module):
     """A small head for each stage gives a logit for each patch. Only the heads learn, and only they are saved."""
 
-    def __init__(self, spec: Spec, side: int | None) -> None:
+    def __init__(self, spec: Spec, side: int | None, augments: bool) -> None:
         super().__init__()
+        # Without augmentation, a generator finds patterns that fool the frozen layers.
+        self.augment = DiffAugment(spec.channels, cutout=False) if augments else nn.Identity()
         own = math.sqrt(spec.height * spec.width)
         scale = (side or min(max(own, SMALLEST_SIDE), LARGEST_SIDE)) / own
         self.size = tuple(max(32, round(length * scale)) for length in spec.shape[1:])
@@ -51,6 +54,7 @@ class FeatureDiscriminator(nn.Module):
             return resnet_stages()
 
     def features(self, pictures: Tensor) -> list[Tensor]:
+        pictures = self.augment(pictures)
         if pictures.shape[1] in (2, 4):
             pictures = 1 - (1 - pictures[:, :-1]) * (1 + pictures[:, -1:]) / 2  # on white
         if pictures.shape[2:] != self.size:

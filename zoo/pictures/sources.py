@@ -3,7 +3,7 @@
 import os
 import random
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,9 +17,10 @@ from zoo.pictures.arrays import find_idx, read_idx_folder, read_npz
 from zoo.pictures.builtin import DATA_SETS, read_builtin
 from zoo.pictures.cache import gathered
 from zoo.pictures.collection import Pictures
-from zoo.pictures.decoding import as_image, fitted, opaque
+from zoo.pictures.decoding import as_image, decode, fitted, opaque
 from zoo.pictures.files import own_sizes, read_files
 from zoo.pictures.listing import Listing, list_file, list_folder, list_zip
+from zoo.pictures.packing import read_each
 from zoo.spec import Size
 from zoo.storage import StrPath
 
@@ -27,7 +28,7 @@ SPLITS = ("train", "test")
 DATA_PATTERN = re.compile(r"(?P<name>.*?)(?::(?P<split>\w+))?(?P<part>\[(?P<start>\d*):(?P<stop>\d*)\])?", re.DOTALL)
 HUB_ADDRESS = re.compile(r"(?:hf://|https://huggingface\.co/)datasets/([^/]+/[^/]+.*)")
 OTHER_ARCHIVES = (".7z", ".bz2", ".gz", ".rar", ".tar", ".tgz", ".xz")
-SURVEYED = 256
+SURVEYED, GLANCED = 256, 32  # pictures whose size is read, and that are decoded
 SIZE_OF_MIXED_FOLDERS = Size(64, 64)
 
 Transparency = Literal["white", "keep"]
@@ -39,6 +40,7 @@ class Survey(NamedTuple):
     pictures: int
     sizes: list[Size]  # of some of them
     is_array: bool
+    flatness: float = 0  # the share of pixels that equal their neighbour: near 0 for photographs, high for drawings
 
 
 @dataclass(frozen=True)
@@ -88,11 +90,14 @@ class Source:
 
     def survey(self) -> Survey:
         if self.is_array:
-            return Survey(len(self._arrays), [self._arrays.size], is_array=True)
+            arrays = self._arrays
+            return Survey(len(arrays), [arrays.size], True, _flatness(arrays.spread(GLANCED).images))
         listing = self._files[0]
         entries = listing.entries[self.part]
         some = random.Random(0).sample(entries, min(len(entries), SURVEYED))
-        return Survey(len(entries), own_sizes(listing, some), is_array=False)
+        glances = read_each(some[:GLANCED], lambda file, name: decode(file, name, SIZE_OF_MIXED_FOLDERS, False))
+        flatness = _flatness([pixels for pixels in glances if isinstance(pixels, np.ndarray)])
+        return Survey(len(entries), own_sizes(listing, some), False, flatness)
 
     def read(
         self, size: Size | None = None, size_if_mixed: Size | None = None, transparency: Transparency = "white"
@@ -142,6 +147,11 @@ class Source:
     def _refuse_test_split(self) -> None:
         if self.split == "test":
             raise ZooError(f"{self.name} has no test split. Give the file alone, or a slice: {self.name}[:1000].")
+
+
+def _flatness(images: Iterable[np.ndarray]) -> float:
+    shares = [(np.abs(np.diff(image.astype(np.int16), axis=1)) <= 1).all(2).mean() for image in images]
+    return float(np.median(shares or [0]))
 
 
 def resized(pictures: Pictures, size: Size | None, transparency: Transparency = "white") -> Pictures:

@@ -64,7 +64,7 @@ def finetune(
 
     def choose() -> dict[str, Any]:
         usual = read_recipe(DEFAULT_RECIPE, RECIPES) if issubclass(asked.method, GAN) else {}
-        return usual | plan(asked, pictures, source.spec.size)
+        return plan(asked, pictures, source.spec.size) | usual
 
     resolved, choices = settled([inherited, defaults], choose, given, out)
     _check_networks(resolve(inherited, {"data": resolved.run.data}), resolved, source, rest, folder)

@@ -18,7 +18,8 @@ GPU_CORES, MOST_USEFUL_THREADS = 60, 8
 WORK_PER_KIMG = 6  # at 64 pixels
 WORK_FOR_SIDE = {128: 1e4, 256: 6e4, 512: 4e5, 1024: 2e6}
 USUAL_SIDE, LONGEST_SHAPE = 64, 3
-FEW_PICTURES = 20_000
+FEW_PICTURES, FEW_FLAT_PICTURES = 20_000, 1000
+FLAT = 0.3
 PIXELS_PER_PASS = 1 << 22
 NETWORK_FIELDS = ("z_dim", "width", "d_width")
 
@@ -38,7 +39,7 @@ def plan(asked: Recipe, source: Source, start: Size | None = None) -> dict[str, 
         work = run.kimg * WORK_PER_KIMG * math.prod(size) / USUAL_SIDE**2
     processes = math.prod(hardware.job(run.devices)[:2])
     width = dict(asked.settings)["width"] if "width" in asked.settings.model_fields_set else None
-    settings = choose_settings(survey.pictures, size, work, processes, on_gpu, width)
+    settings = choose_settings(survey, size, work, processes, on_gpu, width)
     settings["keep_best"] = run.checks > 0 or "checks" not in run.model_fields_set
     return {key: value for key, value in settings.items() if not (start and key in NETWORK_FIELDS)}
 
@@ -59,27 +60,30 @@ def choose_size(survey: Survey, work: float) -> Size:
 
 
 def choose_settings(
-    pictures: int, size: Size, work: float, processes: int, on_gpu: bool, width: int | None = None
+    survey: Survey, size: Size, work: float, processes: int, on_gpu: bool, width: int | None = None
 ) -> dict[str, Any]:
     area = math.prod(size) / USUAL_SIDE**2
     plenty = work / 1200 / max(area, 0.5)  # 1 is ten minutes on two cores, at 64 pixels
     width = width or 8 * min(max(round(4 * plenty**0.25), 3), 12)
-    share = (64 if area <= 4 else 16) if on_gpu else 16
-    few = pictures < FEW_PICTURES
+    # Pretrained features teach textures quickly, but shapes poorly. Flat pictures learn their shapes without them first.
+    flat = survey.flatness > FLAT
+    share = (64 if area <= 4 else 16) if on_gpu else (32 if flat and area <= 1 else 16)
+    few = survey.pictures < (FEW_FLAT_PICTURES if flat else FEW_PICTURES)
     return {
         "size": str(size),
         "width": width,
-        "d_width": math.ceil(width / 2),
+        "d_width": math.ceil(width * (3 / 4 if flat else 1 / 2)),
         "batch": share * processes,
         "accumulate": math.ceil(share * math.prod(size) / PIXELS_PER_PASS),
         "lr": 2e-3 if width <= 48 else 1e-3,
-        "betas": [0.5, 0.99],
+        "betas": [0.0 if flat else 0.5, 0.99],
         "warmup_steps": 20,
         "average_share": 0.05,
         "r1_gamma": round(0.3 * area, 3),
         "augment": "diffaugment" if few else "none",
         "cutout": False,
-        "feature_weight": 1.0,
+        "feature_weight": 0.2 if flat else 1.0,
+        "feature_start": 0.7 if flat else 0.0,
         "feature_side": min(max(round(math.sqrt(math.prod(size))), 64), 224 if on_gpu else 128),
         "checks": min(max(round(work / 150), 2), 20),
     }
