@@ -91,7 +91,8 @@ class Source:
     def survey(self) -> Survey:
         if self.is_array:
             arrays = self._arrays
-            return Survey(len(arrays), [arrays.size], True, _flatness(arrays.spread(GLANCED).images))
+            glanced = resized(arrays.spread(GLANCED), min(arrays.size, SIZE_OF_MIXED_FOLDERS, key=max))
+            return Survey(len(arrays), [arrays.size], True, _flatness(glanced.images))
         listing = self._files[0]
         entries = listing.entries[self.part]
         some = random.Random(0).sample(entries, min(len(entries), SURVEYED))

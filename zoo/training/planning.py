@@ -65,7 +65,7 @@ def choose_settings(
     area = math.prod(size) / USUAL_SIDE**2
     plenty = work / 1200 / max(area, 0.5)  # 1 is ten minutes on two cores, at 64 pixels
     width = width or 8 * min(max(round(4 * plenty**0.25), 3), 12)
-    # Pretrained features teach textures quickly, but shapes poorly. Flat pictures learn their shapes without them first.
+    # Pretrained features teach textures quickly, but shapes poorly, so flat pictures learn their shapes first.
     flat = survey.flatness > FLAT
     share = (64 if area <= 4 else 16) if on_gpu else (32 if flat and area <= 1 else 16)
     few = survey.pictures < (FEW_FLAT_PICTURES if flat else FEW_PICTURES)
@@ -95,8 +95,5 @@ def _cores(run: RunFields) -> float:
         return GPU_CORES * processes * machines
     # Lightning gives the processes that it starts fewer threads than the first has at this point.
     threads = torch.get_num_threads() if processes == 1 else os.cpu_count() or 1
-    return (
-        min(threads, MOST_USEFUL_THREADS * processes)
-        * machines
-        * (1 if hardware.uses_bf16(run.precision, device) else 0.5)
-    )
+    speed = 1 if hardware.uses_bf16(run.precision, device) else 0.5
+    return min(threads, MOST_USEFUL_THREADS * processes) * machines * speed
