@@ -109,7 +109,8 @@ def test_the_licence_notice_outlasts_snapshots_and_other_sizes(tmp_path, capsys)
 def test_it_moves_towards_daisies(tmp_path):
     source = sample_file("stylegan2-from-sg3-32")
     zipfile.ZipFile(DATA / "daisies.zip").extractall(tmp_path / "daisies")
-    tuned = zoo.finetune(source, tmp_path / "daisies", out=tmp_path / "run", kimg=4, batch=8)
+    own_settings = {"augment": "ada", "feature_weight": 0}  # so that it learns from the file's discriminator alone
+    tuned = zoo.finetune(source, tmp_path / "daisies", out=tmp_path / "run", kimg=4, batch=8, **own_settings)
     real = torch.from_numpy(zoo.data.PictureData(tmp_path / "daisies", size=32).pictures.images / 127.5 - 1)
     before, after = (zoo.load(model).sample(64).diff(dim=3).abs().mean() for model in (source, tuned))
     roughness = real.diff(dim=2).abs().mean()
