@@ -11,6 +11,7 @@ from lightning import LightningDataModule
 from torch import Tensor
 
 from zoo.errors import ZooError, unknown
+from zoo.pictures.clips import Frames, checked_frames
 from zoo.pictures.collection import Pictures
 from zoo.pictures.sources import SIZE_OF_MIXED_FOLDERS, Source, Transparency
 from zoo.pictures.tensors import to_floats
@@ -21,7 +22,8 @@ from zoo.storage import StrPath
 class PictureData(LightningDataModule):
     """Any DATA as batches of `(pictures, labels)`, or `(pictures,)` without labels: float32 NCHW within [-1, 1].
 
-    `batch_size` counts all processes together, and is rounded up to a multiple of their number.
+    `batch_size` counts all processes together, and is rounded up to a multiple of their number. With `frames`, a
+    number or "auto", files are read as clips of that length. Clips come as (N, T, C, H, W).
     """
 
     def __init__(
@@ -31,6 +33,7 @@ class PictureData(LightningDataModule):
         size: SizeLike | None = None,
         seed: int = 0,
         transparency: Transparency = "white",
+        frames: Frames = None,
     ) -> None:
         super().__init__()
         if batch_size < 1:
@@ -38,13 +41,13 @@ class PictureData(LightningDataModule):
         if transparency not in get_args(Transparency):
             raise unknown("transparency", transparency, get_args(Transparency))
         self.source = data if isinstance(data, Source) else Source.parse(data)
-        self.transparency = transparency
+        self.transparency, self.frames = transparency, checked_frames(frames)
         self.batch_size, self.seed = batch_size, seed
         self.size = None if size is None else Size.parse(size)
 
     @cached_property
     def pictures(self) -> Pictures:
-        return self.source.read(self.size, SIZE_OF_MIXED_FOLDERS, self.transparency)
+        return self.source.read(self.size, SIZE_OF_MIXED_FOLDERS, self.transparency, self.frames)
 
     @property
     def spec(self) -> Spec:
@@ -78,7 +81,7 @@ class Batches:
     def __iter__(self) -> Iterator[tuple[Tensor, ...]]:
         for _ in range(len(self)):
             indices = self._next_indices()[self.rank :: self.processes]
-            images = to_floats(torch.from_numpy(self.pictures.images[indices]).permute(0, 3, 1, 2))
+            images = to_floats(torch.from_numpy(self.pictures.images[indices]).movedim(-1, -3))
             yield (
                 (images,) if self.pictures.labels is None else (images, torch.from_numpy(self.pictures.labels[indices]))
             )

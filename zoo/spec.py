@@ -9,8 +9,10 @@ from zoo.errors import ZooError
 from zoo.validation import Fields
 
 MIN_SIDE, MAX_SIDE = 8, 1024
+MAX_FRAMES = 1024
 MAX_CLASSES = 50_000
 MAX_VECTOR_LENGTH = 16_384
+CLIP_DATA = "moving-mnist, a folder of animated GIFs or of frame folders, or an .npz of (N, T, H, W, C)"
 
 
 class Size(NamedTuple):
@@ -63,6 +65,7 @@ class Spec(Fields):
     channels: int = Field(ge=1, le=4)
     height: int = Field(ge=MIN_SIDE, le=MAX_SIDE)
     width: int = Field(ge=MIN_SIDE, le=MAX_SIDE)
+    frames: int | None = Field(None, ge=2, le=MAX_FRAMES)  # in each clip, if the data is video
     classes: tuple[str, ...] = Field((), max_length=MAX_CLASSES)
     # Pictures per class: how often each is drawn when no label is asked for. Empty means equally often.
     class_counts: tuple[Annotated[int, Field(ge=0, lt=2**40)], ...] = ()
@@ -79,6 +82,11 @@ class Spec(Fields):
     @property
     def shape(self) -> tuple[int, int, int]:
         return self.channels, self.height, self.width
+
+    @property
+    def sample_shape(self) -> tuple[int, ...]:
+        """Of a picture, or of a whole clip."""
+        return (self.frames, *self.shape) if self.frames else self.shape
 
     @property
     def size(self) -> Size:

@@ -7,11 +7,13 @@ from typing import Any
 
 MODEL = "a bundled name, a model folder, a run folder, user/repo[@revision] or a .pkl"
 DATA = (
-    "a folder or zip of pictures, user/repo on the Hub, mnist, fashion, cifar10, an IDX folder or an .npz; "
+    "a folder or zip of pictures, user/repo on the Hub, mnist, fashion, cifar10, moving-mnist, an IDX folder "
+    "or an .npz; "
     "add :train, :test or :train[:1000]"
 )
 TRANSPARENCY = "white (the default) lays pictures on white; keep learns their alpha channel"
 SIZE = "S or WxH: pictures are scaled to cover it, then cropped at the centre"
+FRAMES = "read animations and frame folders as clips of this length, or auto"
 OTHER_FIELDS = "Any other recipe field is an option too: --lr 1e-3, --conditional, --betas '[0, 0.99]'."
 NOT_FIELDS = ("--help", "--out", "--data", "--recipe", "--model", "--command")
 
@@ -48,10 +50,13 @@ def _parser() -> argparse.ArgumentParser:
         help="StyleGANs, r3gan: picture i is the one that the original tools draw for the seed S + i",
     )
     sample.add_argument("--constant-noise", action="store_true", help="stylegan2: the same grain in every picture")
-    sample.add_argument("--out", required=True, help="grid.png, folder/ or samples.npz")
+    sample.add_argument("--frames", type=int, help="mocogan: the length of a clip (default: as in training)")
+    sample.add_argument("--hold", help="mocogan: content or motion, which all clips then share")
+    sample.add_argument("--out", required=True, help="grid.png, folder/ or samples.npz; for clips, also grid.gif")
 
     train = command("train", "train a recipe; the same command resumes it", OTHER_FIELDS)
     train.add_argument("recipe", help="auto, another method, a bundled recipe or a YAML file")
+    train.add_argument("--teacher", help="distillation: a ddpm model; without one, it trains its own first")
     finetune = command("finetune", "train a released model further on new data", OTHER_FIELDS)
     finetune.add_argument("model", help=MODEL)
     finetune.add_argument("--recipe", help="plain, diffaugment, ada, frozen, projected (the default) or a YAML file")
@@ -71,6 +76,7 @@ def _parser() -> argparse.ArgumentParser:
     data.add_argument("data", help=DATA)
     data.add_argument("--size", help=SIZE)
     data.add_argument("--transparency", choices=["white", "keep"], help=TRANSPARENCY)
+    data.add_argument("--frames", help=FRAMES)
     data.add_argument("--out", help="grid.png, of some of the pictures; or prepared.npz, of all")
 
     copies = command("copies", "find the share of samples that are near-copies of training pictures")
@@ -88,7 +94,12 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--seed", type=int, help="of the samples (default: 0)")
     evaluate.add_argument("--size", help=SIZE)
     evaluate.add_argument("--devices", type=int, help="GPUs to share the work (default: 1)")
+    evaluate.add_argument("--frames", help=f"{FRAMES}; needed only if both sides are files")
     evaluate.add_argument("--save", action="store_true", help="record the score in the model's folder and card")
+    for drawing in (sample, evaluate):
+        drawing.add_argument("--steps", type=int, help="denoising models: more are slower and usually better")
+        drawing.add_argument("--sampler", help="denoising models: ddim, euler, heun, ancestral, langevin or renoise")
+        drawing.add_argument("--guidance", type=float, help="conditional denoising models: above 1, truer to the label")
 
     probe = command("probe", "measure how well a model follows labels, classifies, encodes or adds detail")
     probe.add_argument("model", help=MODEL)

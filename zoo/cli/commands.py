@@ -49,14 +49,15 @@ def sample(
 
     generator = zoo.load(model, choose_devices(1)[0])
     batches = generator.stream(n, seed, label, truncation, **options)
+    frames = options.get("frames", generator.spec.frames)
     with progress("Sampling", n) as bar:
 
         def pixels(batch: Any) -> Any:
             bar.update(len(batch))
             return to_pixels(batch)
 
-        save(map(pixels, batches), n, max(generator.spec.size), out)
-    say(f"Wrote {n:,} pictures to {out}")
+        save(map(pixels, batches), n, generator.spec.size, frames, out)
+    say(f"Wrote {n:,} {'clips' if frames else 'pictures'} to {out}")
 
 
 def evaluate(as_json: bool = False, **options: Any) -> None:
@@ -65,6 +66,7 @@ def evaluate(as_json: bool = False, **options: Any) -> None:
         print(json.dumps(result, indent=2))
     else:
         print(Protocol(**result.pop("protocol")))
+        result |= result.pop("options")
         print(_table([{name: value for name, value in result.items() if value is not None}]))
 
 
@@ -76,7 +78,8 @@ def describe_data(as_json: bool = False, **options: Any) -> None:
     if as_json:
         print(json.dumps(facts, indent=2))
         return
-    print(f"{facts['pictures']:,} pictures of {facts['size']}, {facts['colours']}")
+    unit = f"clips of {facts['frames']} frames" if "frames" in facts else "pictures"
+    print(f"{facts['pictures']:,} {unit} of {facts['size']}, {facts['colours']}")
     if facts["classes"]:
         print(_table([{"class": name, "pictures": count} for name, count in facts["classes"].items()]))
     if facts["left_out"]:

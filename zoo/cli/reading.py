@@ -37,7 +37,7 @@ def _load(model: str, ability: str) -> Any:
 
 
 def _read(data: str, spec: Spec) -> Pictures:
-    return Source.parse(data).read(spec.size).with_channels(spec.channels)
+    return Source.parse(data).read(spec.size).stills().with_channels(spec.channels)
 
 
 def _applied(function: Callable[[Tensor], Tensor], generator: Any, pictures: Pictures) -> Tensor:

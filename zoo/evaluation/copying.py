@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from zoo.evaluation.neighbours import nearest, softened
-from zoo.evaluation.subjects import PicturesLike, read_pictures, read_subject
+from zoo.evaluation.subjects import PicturesLike, drawn, frames_like, read_pictures, read_subject
 from zoo.models import catalogue
 from zoo.models.card import record
 from zoo.models.records import Copies
@@ -15,7 +15,6 @@ from zoo.networks.devices import true_float32
 from zoo.networks.generator import Generator
 from zoo.pictures.collection import Pictures, with_channels
 from zoo.pictures.saving import save_grid
-from zoo.pictures.tensors import to_pixels
 
 SAMPLES, FEWEST_SAMPLES, PIXELS_SAMPLED = 256, 32, 1 << 24
 CLOSENESS, NEIGHBOURS = 0.4, 5
@@ -40,8 +39,8 @@ def copies(
     """
     folder = catalogue.own_release(source) if save else None
     subject = read_subject(source, None, None)
-    size = subject.size if isinstance(subject, Pictures) else subject.spec.size
-    check = check_copies(subject, read_pictures(data, size))
+    checked = subject if isinstance(subject, Pictures) else subject.spec
+    check = check_copies(subject, read_pictures(data, checked.size, frames_like(checked)))
     if out:
         check.save_pairs(out)
     if folder:
@@ -52,30 +51,35 @@ def copies(
 def check_copies(subject: Generator | Pictures, training: Pictures) -> CopyCheck:
     """A sample is a near-copy if its distance to a training picture is under 0.4 of that picture's to its neighbours.
 
-    Several neighbours count, and duplicates do not, since a picture's twin would hide every copy of it.
+    Several neighbours count, and duplicates do not, since a picture's twin would hide every copy of it. Of
+    clips, a frame of each sample is looked for among all frames, whose neighbours are those of other clips.
     """
     count = min(SAMPLES, max(FEWEST_SAMPLES, PIXELS_SAMPLED // (training.size.width * training.size.height)))
     if isinstance(subject, Pictures):
-        samples = subject.spread(count).images
+        samples = subject.spread(count).stills().images
     else:
-        samples = np.concatenate([to_pixels(block) for block in subject.stream(count)])
-    samples = with_channels(samples, training.images.shape[3])
+        samples = np.concatenate(list(drawn(subject, 0, count)))
+    known = training.images.reshape(-1, *training.images.shape[-3:])
+    samples = with_channels(samples, known.shape[3])
     with true_float32(torch.device("cpu")):
-        distances, indices = (column[:, 0] for column in nearest(samples, training.images))
+        distances, indices = (column[:, 0] for column in nearest(samples, known))
         originals, places = indices.unique(return_inverse=True)
-        closeness = distances / _gaps(training, originals.numpy())[places]
+        closeness = (
+            distances / _gaps(training.stills(), known[originals.numpy()], originals // (training.frames or 1))[places]
+        )
     shown = closeness.argsort(stable=True)[: min(PAIRS_SHOWN, SHEET_WIDTH // training.size.width)].numpy()
     share = int((closeness < CLOSENESS).sum()) / len(samples)
     return CopyCheck(
         Copies(share=share, samples=len(samples), training_pictures=len(training)),
-        np.concatenate([samples[shown], training.images[indices.numpy()[shown]]]),
+        np.concatenate([samples[shown], known[indices.numpy()[shown]]]),
     )
 
 
-def _gaps(training: Pictures, indices: np.ndarray) -> torch.Tensor:
-    """How far these training pictures are on average from their nearest neighbours that are not duplicates."""
+def _gaps(training: Pictures, originals: np.ndarray, places: torch.Tensor) -> torch.Tensor:
+    """How far the `originals` at these `places` are on average from their nearest neighbours, duplicates aside."""
     some = torch.cat([softened(image[None]) for image in training.spread(SAMPLES).images])
     contrast = float(some.std())
-    others = nearest(training.images[indices], training.images)[0]
-    distinct = others.where(others > DUPLICATE * contrast, torch.inf).sort(1).values[:, :NEIGHBOURS]
+    others, indices = nearest(originals, training.images)
+    counted = (others > DUPLICATE * contrast) & (indices != places[:, None])
+    distinct = others.where(counted, torch.inf).sort(1).values[:, :NEIGHBOURS]
     return distinct.nan_to_num(posinf=contrast / 2).mean(1).clamp(min=1 / 255)

@@ -18,7 +18,8 @@ def leaderboard() -> list[dict[str, Any]]:
             empty = {"title": str(score.protocol), "protocol": score.protocol.model_dump(), "rows": []}
             seconds, seen = metrics.training.seconds, metrics.training.pictures_seen
             cost = {"minutes": seconds and seconds / 60, "kimg": seen and round(seen / 1000)}
-            row = {"name": name, **score.values, "seed": score.seed, **cost}
+            cost["evaluations"] = score.evaluations
+            row = {"name": name, **score.values, "seed": score.seed, **cost, **score.options}
             boards.setdefault(score.protocol.key, empty)["rows"].append(row)
     for board in boards.values():
         board["rows"].sort(key=_distances)
@@ -26,5 +27,5 @@ def leaderboard() -> list[dict[str, Any]]:
 
 
 def _distances(row: dict[str, Any]) -> list[float]:
-    by_stem = {name.split("-")[0]: value for name, value in row.items()}
+    by_stem = {name.removeprefix("frame-").split("-")[0]: value for name, value in row.items()}
     return [by_stem.get(stem, math.inf) for stem in RANKED_BY]

@@ -34,7 +34,9 @@ def probe(model: StrPath, data: StrPath, fit: StrPath | None = None, save: bool 
     if not probes:
         raise ZooError(f"{model} has no classes, encoder or levels to probe. Score its pictures with `zoo evaluate`.")
     test, train = (
-        None if each is None else Source.parse(each).read(generator.spec.size).with_channels(generator.spec.channels)
+        None
+        if each is None
+        else Source.parse(each).read(generator.spec.size).stills().with_channels(generator.spec.channels)
         for each in (data, fit)
     )
     assert test is not None

@@ -9,6 +9,7 @@ from zoo.pictures.collection import Pictures
 
 STANDARD_BACKBONE = "inception"
 KINDS = ("fid", "is", "kid", "precision", "recall")
+PER_FRAME = "frame-"  # before the name of a score of clips, of which it sees no motion
 FEWEST_PICTURES = 2
 FEWEST_UNBIASED = 5000
 
@@ -38,7 +39,7 @@ def metric_names(backbone: str) -> dict[str, str]:
 def choose(metrics: str | Sequence[str] | None, backbone: str | None) -> tuple[str, list[str] | None]:
     """The backbone's short name and the kinds of metric, from what a user asked for. None means all there are."""
     asked = metrics.split(",") if isinstance(metrics, str) else list(metrics or [])
-    asked = [name.strip().lower() for name in asked if name.strip()]
+    asked = [name.strip().lower().removeprefix(PER_FRAME) for name in asked if name.strip()]
     implied = (short for short in BACKBONES for name in asked if name.endswith(f"-{short}"))
     backbone = (backbone or next(implied, STANDARD_BACKBONE)).lower()
     backbone = next((short for short, info in BACKBONES.items() if info.network == backbone), backbone)

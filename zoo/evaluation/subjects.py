@@ -1,7 +1,9 @@
 """What users hand to a measurement, as a generator or as pictures."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,21 +14,24 @@ from zoo.models import catalogue
 from zoo.models.loading import load
 from zoo.networks.generator import Generator
 from zoo.pictures.builtin import DATA_SETS
-from zoo.pictures.collection import Pictures, from_arrays
+from zoo.pictures.clips import Frames, recut
+from zoo.pictures.collection import Pictures, from_arrays, stills
 from zoo.pictures.sources import Source, resized
 from zoo.pictures.tensors import to_pixels
-from zoo.spec import Size
+from zoo.spec import Size, Spec
 from zoo.storage import StrPath
 
 PicturesLike = StrPath | np.ndarray | torch.Tensor
 
 
-def as_pictures(images: np.ndarray | torch.Tensor) -> Pictures:
+def as_pictures(images: np.ndarray | torch.Tensor, clips: bool = False) -> Pictures:
+    if images.ndim == 5 and not clips:
+        raise ZooError("These are clips, not pictures. Score them with `zoo.evaluate`.")
     if isinstance(images, torch.Tensor):
-        if images.ndim != 4 or images.shape[1] not in (1, 3) or not len(images):
+        if images.ndim not in (4, 5) or images.shape[-3] not in (1, 3) or not len(images):
             raise ZooError(f"A tensor of pictures must be (N, C, H, W) with C = 1 or 3, not {tuple(images.shape)}.")
         if images.dtype == torch.uint8:
-            return Pictures(images.permute(0, 2, 3, 1).cpu().numpy())
+            return Pictures(images.movedim(-3, -1).cpu().numpy())
         if images.min() >= 0:
             raise ZooError(
                 "These float pictures have no negative value, so they seem to span [0, 1] or [0, 255]. "
@@ -36,33 +41,48 @@ def as_pictures(images: np.ndarray | torch.Tensor) -> Pictures:
     return from_arrays(images, None, "the given array")
 
 
-def read_pictures(data: PicturesLike, size: Size | None) -> Pictures:
+def read_pictures(data: PicturesLike, size: Size | None, frames: Frames = None) -> Pictures:
     if isinstance(data, np.ndarray | torch.Tensor):
-        return resized(as_pictures(data), size)
-    return Source.parse(data).read(size)
+        return resized(recut(as_pictures(data, clips=True), frames), size)
+    return Source.parse(data).read(size, frames=frames)
 
 
-def read_reference(data: PicturesLike, scored_size: Size, size: Size | None = None) -> Pictures:
-    """Arrays keep their own size. Picture files are brought to the scored size, as they are for training."""
+def frames_like(scored: Spec | Pictures) -> Frames:
+    return "auto" if scored.frames else None
+
+
+def read_reference(
+    data: PicturesLike, scored: Spec | Pictures, size: Size | None = None, frames: Frames = None
+) -> Pictures:
+    """Arrays keep their own size. Files are brought to that of what is scored, and read as clips if it is video."""
     is_array = isinstance(data, np.ndarray | torch.Tensor) or Source.parse(data).is_array
-    reference = read_pictures(data, size or (None if is_array else scored_size))
+    reference = read_pictures(data, size or (None if is_array else scored.size), frames or frames_like(scored))
     check_count(len(reference), "real")
     return reference
 
 
-def read_subject(source: Generator | PicturesLike, n: int | None, size: Size | None) -> Generator | Pictures:
+def read_subject(
+    source: Generator | PicturesLike, n: int | None, size: Size | None, frames: Frames = None
+) -> Generator | Pictures:
     if isinstance(source, Generator):
         return source
     if not isinstance(source, str | os.PathLike | np.ndarray | torch.Tensor):
         raise ZooError(f"Cannot score a {type(source).__name__}. Give a zoo generator, a MODEL, or pictures.")
     if isinstance(source, str | os.PathLike) and _names_a_model(source):
         return load(source)
-    pictures = read_pictures(source, size)
+    pictures = read_pictures(source, size, frames)
     if n and n > len(pictures):
         raise ZooError(f"Asked to score {n} pictures, but there are only {len(pictures)}. Lower -n, or leave it out.")
     check_count(len(pictures), "generated")
     by_class = pictures.labels is not None and pictures.classes and (np.diff(pictures.labels) >= 0).all()
     return pictures.spread(n) if n and by_class else pictures[:n]
+
+
+def drawn(generator: Generator, start: int, stop: int, seed: int = 0, **options: Any) -> Iterator[np.ndarray]:
+    """Samples `start` to `stop` as uint8 pictures, a few at a time; of clips, a frame each."""
+    for block in generator.stream(stop - start, seed, start=start, **options):
+        yield stills(to_pixels(block), start)
+        start += len(block)
 
 
 def _names_a_model(source: StrPath) -> bool:

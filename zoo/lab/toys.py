@@ -11,12 +11,14 @@ from zoo import methods
 from zoo.errors import unknown
 from zoo.methods import Round
 from zoo.networks.conv import LEAK
+from zoo.networks.denoising.denoiser import CONDITION_SIZE
+from zoo.networks.denoising.generator import DenoisingGenerator
 from zoo.networks.generator import LatentGenerator
 from zoo.networks.spectral import spectrally_normalised
 from zoo.spec import Spec
 
 # Those that differ only in their objective, so that small dense networks can stand in for theirs.
-PLAIN_METHODS = ("gan", "nsgan", "wgan", "wgan-gp", "sngan", "r3gan")
+PLAIN_METHODS = ("gan", "nsgan", "wgan", "wgan-gp", "sngan", "r3gan", "ddpm", "flow-matching", "consistency")
 BATCH = 256
 WAVE_FREQUENCY = 3
 
@@ -29,8 +31,8 @@ class Finding(NamedTuple):
     predicted: float | str
 
 
-def dense(sizes: list[int]) -> nn.Sequential:
-    layers = [part for pair in pairwise(sizes) for part in (nn.Linear(*pair), nn.LeakyReLU(LEAK))]
+def dense(sizes: list[int], activation: Callable[[], nn.Module] = lambda: nn.LeakyReLU(LEAK)) -> nn.Sequential:
+    layers = [part for pair in pairwise(sizes) for part in (nn.Linear(*pair), activation())]
     return nn.Sequential(*layers[:-1])
 
 
@@ -46,18 +48,38 @@ class PointGenerator(LatentGenerator):
         return self.layers(z)[..., None, None]
 
 
-class PointCritic(nn.Module):
-    """With `waves`, it also sees that many random sinusoids of a point, and so makes out fine detail from the start."""
+class Waves(nn.Module):
+    """A point and `count` random sinusoids of it, by which a network makes out fine detail from the start."""
 
+    def __init__(self, coordinates: int, count: int) -> None:
+        super().__init__()
+        self.frequencies = WAVE_FREQUENCY * torch.randn(coordinates, count)
+
+    def forward(self, points: Tensor) -> Tensor:
+        phases = points.flatten(1) @ self.frequencies
+        return torch.cat([points.flatten(1), phases.sin() / WAVE_FREQUENCY, phases.cos() / WAVE_FREQUENCY], 1)
+
+
+class PointCritic(nn.Module):
     def __init__(self, coordinates: int, hidden: list[int], waves: int) -> None:
         super().__init__()
-        self.frequencies = WAVE_FREQUENCY * torch.randn(coordinates, waves)
+        self.waves = Waves(coordinates, waves)
         self.layers = dense([coordinates + 2 * waves, *hidden, 1])
 
     def forward(self, points: Tensor, labels: None = None) -> Tensor:
-        phases = points.flatten(1) @ self.frequencies
-        seen = torch.cat([points.flatten(1), phases.sin() / WAVE_FREQUENCY, phases.cos() / WAVE_FREQUENCY], 1)
-        return self.layers(seen).squeeze(1)
+        return self.layers(self.waves(points)).squeeze(1)
+
+
+class PointNetwork(nn.Module):
+    """In the place of the U-Net."""
+
+    def __init__(self, coordinates: int, hidden: list[int], waves: int) -> None:
+        super().__init__()
+        self.waves = Waves(coordinates, waves)
+        self.layers = dense([coordinates + 2 * waves + CONDITION_SIZE, *hidden, coordinates], nn.SiLU)
+
+    def forward(self, points: Tensor, condition: Tensor) -> Tensor:
+        return self.layers(torch.cat([self.waves(points), condition], 1))[..., None, None]
 
 
 def on_points(
@@ -71,10 +93,15 @@ def on_points(
         critic = PointCritic(coordinates, [width] * depth, waves)
         return spectrally_normalised(critic) if isinstance(method, methods.SNGAN) else critic
 
-    networks = {
+    def build_network(generator: Any) -> nn.Module:
+        return PointNetwork(coordinates, [width] * (depth + 1), waves)
+
+    networks: dict[str, Any] = {
         "build_generator": lambda method: PointGenerator(method.spec, [width] * g_depth),
         "build_discriminator": build_discriminator,
     }
+    if issubclass(methods.get(name), methods.Denoising):
+        networks = {"generator_type": type("PointDenoising", (DenoisingGenerator,), {"build_network": build_network})}
     kind = type(name, (methods.get(name),), networks)
     unpenalised = {"r1_gamma": 0} if issubclass(kind, methods.NSGAN) else {}
     return kind(Spec.model_construct(channels=coordinates, height=1, width=1), **unpenalised | settings)

@@ -9,9 +9,16 @@ from zoo.methods.auto import Auto
 from zoo.methods.base import Batch, Method, Phase
 from zoo.methods.bigan import BiGAN
 from zoo.methods.cgan import CGAN
+from zoo.methods.consistency import Consistency
+from zoo.methods.ddpm import DDPM
+from zoo.methods.denoising import Denoising, Lesson
+from zoo.methods.distillation import Distillation
+from zoo.methods.flow_matching import FlowMatching
 from zoo.methods.gan import MinimaxGAN
 from zoo.methods.infogan import InfoGAN
 from zoo.methods.lapgan import LAPGAN
+from zoo.methods.latent_diffusion import LatentDiffusion
+from zoo.methods.mocogan import MoCoGAN
 from zoo.methods.nsgan import NSGAN
 from zoo.methods.r3gan import R3GAN
 from zoo.methods.sngan import SNGAN
@@ -23,6 +30,7 @@ from zoo.methods.wgan_gp import WGANGP
 __all__ = [
     "ACGAN",
     "CGAN",
+    "DDPM",
     "GAN",
     "LAPGAN",
     "NSGAN",
@@ -33,9 +41,16 @@ __all__ = [
     "Auto",
     "Batch",
     "BiGAN",
+    "Consistency",
+    "Denoising",
+    "Distillation",
+    "FlowMatching",
     "InfoGAN",
+    "LatentDiffusion",
+    "Lesson",
     "Method",
     "MinimaxGAN",
+    "MoCoGAN",
     "Phase",
     "Round",
     "StyleGAN2",
@@ -51,7 +66,8 @@ _METHODS: dict[str, type[Method]] = {
     method.name: method
     for method in (
         *(MinimaxGAN, NSGAN, CGAN, ACGAN, InfoGAN, BiGAN, LAPGAN, WGAN, WGANGP, SNGAN),
-        *(StyleGAN2, StyleGAN3, R3GAN, Auto),
+        *(StyleGAN2, StyleGAN3, R3GAN, Auto, MoCoGAN),
+        *(DDPM, LatentDiffusion, FlowMatching, Consistency, Distillation),
     )
 }
 

@@ -14,17 +14,16 @@ from torch.optim import Optimizer
 from zoo import losses
 from zoo.augment.ada import AdaptiveAugment
 from zoo.augment.diffaugment import DiffAugment
-from zoo.methods.base import Batch, Method, Phase
+from zoo.methods.base import Batch, Beta, Method, Phase
 from zoo.methods.gradients import weights_of
 from zoo.methods.projected import FeatureDiscriminator
 from zoo.networks.conv import MAX_WIDTH, ConvDiscriminator, ConvGenerator
 from zoo.networks.generator import LatentGenerator
 from zoo.spec import Spec
-from zoo.validation import Fields, lowered
+from zoo.validation import lowered
 
 FEATURE_RATE, FEATURE_BETAS = 2e-3, (0.5, 0.99)  # the heads are the same for every method, whatever its own need
 
-Beta = Annotated[float, Field(ge=0, lt=1)]
 Augmentation = Annotated[Literal["none", "ada", "diffaugment"], BeforeValidator(lowered)]
 
 
@@ -89,17 +88,6 @@ def input_blocks(network: nn.Module) -> list[list[nn.Module]]:
     return [list(itertools.chain(*blocks)) for blocks in itertools.zip_longest(*trunks, fillvalue=[])]
 
 
-class OptionallyConditional:
-    """For methods that learn with labels or without."""
-
-    class Settings(Fields):
-        conditional: bool = Field(False, description="learn the labels too")
-
-    @classmethod
-    def takes_labels(cls, settings: Any) -> bool:
-        return settings.conditional
-
-
 class GAN(Method):
     batch_type: ClassVar[type[Batch]] = Round
 
@@ -134,7 +122,7 @@ class GAN(Method):
 
     def setup(self, stage: str) -> None:
         if self.settings.feature_weight:
-            _ = self.transient["features"].stages  # so that a missing download fails before the first step
+            self.transient["features"].pretrained.fetch()
 
     @cached_property
     def phases(self) -> Sequence[Phase]:

@@ -3,7 +3,7 @@
 from pydantic import Field
 from torch import nn
 
-from zoo.methods.adversarial import OptionallyConditional
+from zoo.methods.base import OptionallyConditional
 from zoo.methods.nsgan import NSGAN
 from zoo.networks.growing import GrowingDiscriminator, GrowingGenerator
 

@@ -30,8 +30,8 @@ def calibrated(average: Generator, live: Generator) -> Generator:
         norm.reset_running_stats()
         norm.momentum = None  # a plain mean over the blocks
         norm.train()
-    count = max(result.block, 8)
-    blocks = min(MOST_BLOCKS, max(FEWEST_BLOCKS, CALIBRATION_PIXELS // (count * math.prod(result.spec.size))))
+    count, pixels = max(result.block, 8), math.prod(result.spec.size) * (result.spec.frames or 1)
+    blocks = min(MOST_BLOCKS, max(FEWEST_BLOCKS, CALIBRATION_PIXELS // (count * pixels)))
     with true_float32(result.device):
         for index in range(blocks if norms else 0):
             noise = Noise(CALIBRATION_SEED, index * count, count, result.device)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import torch
@@ -23,11 +23,13 @@ from zoo.networks.generator import Generator
 from zoo.networks.ranges import check_not_unit_range, check_range
 from zoo.networks.running import RunningMean
 from zoo.pictures.tensors import to_floats
-from zoo.spec import Spec
+from zoo.spec import CLIP_DATA, Spec
 from zoo.validation import Fields, validated
 
 STEPS_BETWEEN_FINITE_CHECKS = 50
 STEPS_WITH_RANGE_CHECKS = 10
+
+Beta = Annotated[float, Field(ge=0, lt=1)]
 
 
 @dataclass
@@ -57,11 +59,26 @@ class Phase:
     optimiser: Optimizer
     every: int = 1
     turn: int = 0
-    start: float = 0  # the share of the budget that it waits for
+    start: float = 0  # the part of the budget in which it runs
+    stop: float = 1
+
+    def covers(self, progress: float) -> bool:
+        return self.start <= progress and (progress < self.stop or self.stop == 1)
 
 
 def _optimisers_of(phases: Sequence[Phase]) -> list[Optimizer]:
     return list(dict.fromkeys(phase.optimiser for phase in phases))
+
+
+class OptionallyConditional:
+    """For methods that learn with labels or without."""
+
+    class Settings(Fields):
+        conditional: bool = Field(False, description="learn the labels too")
+
+    @classmethod
+    def takes_labels(cls, settings: Any) -> bool:
+        return settings.conditional
 
 
 class Method(LightningModule):
@@ -70,6 +87,8 @@ class Method(LightningModule):
     name: ClassVar[str]
     paper: ClassVar[str]
     batch_type: ClassVar[type[Batch]] = Batch
+    learns_clips: ClassVar[bool] = False
+    teachers: ClassVar[tuple[str, ...]] = ()  # the methods whose models it can learn from
 
     class Settings(Fields):
         accumulate: int = Field(1, ge=1, description="parts that a batch is split into, to save memory")
@@ -90,9 +109,15 @@ class Method(LightningModule):
                 f"{self.name} needs labels, and this data has none. Put every picture in a subfolder per class, "
                 "add `labels` to the .npz, or choose an unconditional method."
             )
+        if self.learns_clips and not spec.frames:
+            raise ZooError(f"{self.name} learns clips, and this data holds single pictures. Give it {CLIP_DATA}.")
+        if spec.frames and not self.learns_clips:
+            raise ZooError(f"This data holds clips, and {self.name} learns single pictures. Choose a video method.")
         self.automatic_optimization = False
         self.spec = spec if conditional else spec.unlabelled()
         self.clock = Clock()
+        self.budgeted = False  # whether a callback keeps `clock.progress`
+        self.planned_steps: float | None = None
         self.noise_seed = torch.initial_seed()
         self.losses: dict[str, Tensor] = {}
         self.batch_size = 1  # of the present step, on all processes together
@@ -105,6 +130,14 @@ class Method(LightningModule):
     def takes_labels(cls, settings: Any) -> bool:
         return False
 
+    @classmethod
+    def settings_with(cls, teacher: Generator) -> dict[str, Any]:
+        """The settings that follow from a model of one of its `teachers`."""
+        raise NotImplementedError
+
+    def learn_from(self, teacher: Generator) -> None:
+        raise NotImplementedError
+
     def build_generator(self) -> Generator:
         raise NotImplementedError
 
@@ -116,6 +149,16 @@ class Method(LightningModule):
     def smallest_part(self) -> int:
         """The fewest pictures that `accumulate` may leave in a pass."""
         return 1
+
+    @property
+    def draws_from(self) -> float:
+        """The share of the budget before which samples mean nothing."""
+        return 0
+
+    @property
+    def progress(self) -> float:
+        """The share of the budget that is spent or, without a budget, of the Trainer's steps."""
+        return min(self.clock.steps / self.planned_steps, 1) if self.planned_steps else self.clock.progress
 
     def before_step(self) -> None:
         """Follow a schedule."""
@@ -136,16 +179,21 @@ class Method(LightningModule):
             raise ZooError(f"Precision {self.trainer.precision} breaks gradient penalties. Use 32-true or bf16-mixed.")
         return _optimisers_of(self.phases)
 
+    def on_train_start(self) -> None:
+        steps = math.inf if self.budgeted else self.trainer.estimated_stepping_batches
+        self.planned_steps = steps if 0 < steps < math.inf else None
+        if not (self.budgeted or self.planned_steps) and any(phase.stop < 1 for phase in self.phases):
+            raise ZooError(f"{self.name} trains in stages, so it must know its end. Set max_steps, or add a `Budget`.")
+
     def training_step(self, batch: Tensor | Sequence[Tensor], batch_idx: int) -> None:
         real, labels = self._unpacked(batch)
-        due = [
-            phase for phase in self.phases if self.clock.steps % phase.every == 0 and self.clock.progress >= phase.start
-        ]
+        due = [phase for phase in self.phases if self.clock.steps % phase.every == 0 and phase.covers(self.progress)]
         self.batch_size = len(real) * self.trainer.world_size
         self.before_step()
         with self._noise_of_this_step():
             if self.settings.mirror:
-                real = torch.where(torch.rand(len(real), 1, 1, 1, device=real.device) < 0.5, real, real.flip(3))
+                kept = torch.rand(len(real), *[1] * (real.ndim - 1), device=real.device) < 0.5
+                real = torch.where(kept, real, real.flip(-1))
             self._play(due, real, labels)
         if self.trainer.world_size > 1:
             gradients.average_across_processes([each.value for each in self.modules() if isinstance(each, RunningMean)])
@@ -176,8 +224,9 @@ class Method(LightningModule):
 
     def _unpacked(self, batch: Tensor | Sequence[Tensor]) -> tuple[Tensor, Tensor | None]:
         real, *rest = [batch] if isinstance(batch, Tensor) else batch
-        if real.shape[1:] != self.spec.shape:
-            raise ZooError(f"Batches must be (N, C, H, W) with (C, H, W) = {self.spec.shape}, not {tuple(real.shape)}.")
+        if real.shape[1:] != (shape := self.spec.sample_shape):
+            axes = "T, C, H, W" if self.spec.frames else "C, H, W"
+            raise ZooError(f"Batches must be (N, {axes}) with ({axes}) = {shape}, not {tuple(real.shape)}.")
         if self.spec.labelled and not rest:
             raise ZooError(f"{self.name} needs batches of (pictures, labels). Return both from the data set.")
         real = to_floats(real) if real.dtype == torch.uint8 else real.float()
@@ -233,8 +282,8 @@ class Method(LightningModule):
 
     def _step(self, optimisers: Sequence[Optimizer], counted: bool) -> None:
         rise = min(1, (self.clock.steps + 1) / (self.settings.warmup_steps + 1))
-        fall = min(1, (1 - self.clock.progress) / self.settings.decay_share) if self.settings.decay_share else 1
         for optimiser in optimisers:
+            fall = self._fall(optimiser)
             for group in optimiser.param_groups:
                 group["lr"] = group.setdefault("initial_lr", group["lr"]) * rise * fall / 2**self.clock.setbacks
             # Lightning counts the steps that go through its wrappers. With one a batch, `global_step` counts batches.
@@ -242,3 +291,10 @@ class Method(LightningModule):
                 self.trainer.strategy._lightning_optimizers[self.trainer.optimizers.index(optimiser)].step()
             else:
                 optimiser.step()
+
+    def _fall(self, optimiser: Optimizer) -> float:
+        """A rate falls to 0 at the end of the part of the budget in which its optimiser works."""
+        own = [phase for phase in self.phases if phase.optimiser is optimiser]
+        start, stop = min(phase.start for phase in own), max(phase.stop for phase in own)
+        length = (stop - start) * self.settings.decay_share
+        return min(1, (stop - self.clock.progress) / length) if length else 1

@@ -1,17 +1,14 @@
 """The Laplacian pyramid GAN."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
 from zoo.methods.adversarial import Round
-from zoo.methods.base import Phase
-from zoo.methods.nsgan import NSGAN
+from zoo.methods.several import Rounds, SeveralGames
 from zoo.networks.conv import ConvDiscriminator
 from zoo.networks.pyramid import PyramidGenerator, decompose, enlarged
 
@@ -37,25 +34,22 @@ class LevelRound(Round):
         return self.method.discriminator[self.level](shown).float()
 
 
-class PyramidRound(Round):
+class PyramidRound(Rounds):
     @cached_property
     def fake(self) -> Tensor:
         """For a discriminator on pretrained features, which reads whole pictures: the finest level's result."""
-        finest = self.levels[-1]
+        finest = self.games[-1]
         return self.real.detach() - finest.real.detach() + finest.fake
 
     @cached_property
-    def levels(self) -> list[LevelRound]:
+    def games(self) -> list[LevelRound]:
         pyramid = decompose(self.real.detach(), self.method.generator.specs)
         return [LevelRound(self.method, detail, None, k, coarse) for k, (detail, coarse) in enumerate(pyramid)]
 
-    def end_turn(self) -> None:
-        for level in vars(self).get("levels", []):
-            level.end_turn()
 
-
-class LAPGAN(NSGAN):
+class LAPGAN(SeveralGames):
     """An independent conditional GAN per level makes h_k = I_k - u(I_{k+1}). The coarsest has noise alone.
+    Levels share no weights, so the sum of their losses trains each on its own.
 
     Departures from the paper: those of the non-saturating GAN; and G_k reads I_{k+1} at its own size, which tells it
     as much as u(I_{k+1}) for a quarter of the work.
@@ -66,7 +60,7 @@ class LAPGAN(NSGAN):
     batch_type = PyramidRound
     generator: PyramidGenerator
 
-    class Settings(NSGAN.Settings):
+    class Settings(SeveralGames.Settings):
         levels: int = Field(3, ge=2, description="levels of the pyramid, each twice the size of the last")
 
     def build_generator(self) -> PyramidGenerator:
@@ -76,15 +70,3 @@ class LAPGAN(NSGAN):
         coarsest, *finer = self.generator.specs
         seen = [coarsest, *(spec.model_copy(update={"channels": 2 * spec.channels}) for spec in finer)]
         return nn.ModuleList(ConvDiscriminator(spec, self.settings.d_width) for spec in seen)
-
-    @staticmethod
-    def confidence(game: Any) -> Tensor:
-        return torch.stack([NSGAN.confidence(level) for level in game.levels]).mean()
-
-    def build_phases(self) -> list[Phase]:
-        """Levels share no weights, so the sum of their losses trains each on its own."""
-
-        def summed(loss: Callable[[Round], Tensor]) -> Callable[[PyramidRound], Tensor]:
-            return lambda pyramid: torch.stack([loss(level) for level in pyramid.levels]).sum()
-
-        return [replace(phase, loss=summed(phase.loss)) for phase in super().build_phases()]

@@ -4,23 +4,17 @@ Departures from the paper: ResNet-18's first three stages, with no random mixing
 beside the method's own discriminator, which keeps the objective, the labels and the alpha channel.
 """
 
-import math
-from functools import cached_property
-
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import interpolate
 from torch.nn.utils import parametrize
 
 from zoo.augment.diffaugment import DiffAugment
+from zoo.methods.perception import STAGE_CHANNELS, PretrainedFeatures
 from zoo.networks.conv import LEAK, lay_out_channels_last
-from zoo.networks.devices import working_dtype
 from zoo.networks.spectral import spectrally_normalised
 from zoo.spec import Spec
 
-SMALLEST_SIDE, LARGEST_SIDE = 64, 224
-STAGE_CHANNELS = (64, 128, 256)
-STAGE_SCALES = (0.25, 0.33, 0.4)  # bring each stage's features to a mean square of about 1
+SMALLEST_SIDE = 64
 HEAD_WIDTH = 64
 
 
@@ -39,35 +33,12 @@ class FeatureDiscriminator(nn.Module):
         super().__init__()
         # Without augmentation, a generator finds patterns that fool the frozen layers.
         self.augment = DiffAugment(spec.channels, cutout=False) if augments else nn.Identity()
-        own = math.sqrt(spec.height * spec.width)
-        scale = (side or min(max(own, SMALLEST_SIDE), LARGEST_SIDE)) / own
-        self.size = tuple(max(32, round(length * scale)) for length in spec.shape[1:])
+        self.pretrained = PretrainedFeatures(spec, SMALLEST_SIDE, side)
         self.heads = nn.ModuleList(_head(channels, 2 - stage) for stage, channels in enumerate(STAGE_CHANNELS))
         lay_out_channels_last(self)
 
-    @cached_property
-    def stages(self) -> list[nn.Module]:
-        """A plain list, so that they stay out of checkpoints and optimisers."""
-        from zoo.evaluation.pretrained import resnet_stages  # torchvision is slow to import
-
-        with torch.random.fork_rng(devices=[]):
-            return resnet_stages()
-
     def features(self, pictures: Tensor) -> list[Tensor]:
-        pictures = self.augment(pictures)
-        if pictures.shape[1] in (2, 4):
-            pictures = 1 - (1 - pictures[:, :-1]) * (1 + pictures[:, -1:]) / 2  # on white
-        if pictures.shape[2:] != self.size:
-            with torch.autocast(pictures.device.type, enabled=False):
-                shrinks = pictures.shape[2] > self.size[0]
-                pictures = interpolate(pictures.float(), self.size, mode="bilinear", antialias=shrinks)
-        dtype, results = working_dtype(pictures), []
-        x = (2.2 * pictures + 0.22).expand(-1, 3, -1, -1).to(dtype, memory_format=torch.channels_last)  # as ImageNet's
-        for stage, scale in zip(self.stages, STAGE_SCALES, strict=True):
-            if (first := next(stage.parameters())).dtype != dtype or first.device != x.device:
-                stage.to(x.device, dtype)
-            results.append((x := stage(x)) * scale)
-        return results
+        return self.pretrained(self.augment(pictures))
 
     def forward(self, *batches: list[Tensor]) -> list[Tensor]:
         """For each batch of features, (N, patches) logits."""

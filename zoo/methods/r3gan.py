@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from zoo import losses
-from zoo.methods.adversarial import GAN, Beta, OptionallyConditional, Round, relative_confidence
-from zoo.methods.base import Phase
+from zoo.methods.adversarial import GAN, Round, relative_confidence
+from zoo.methods.base import Beta, OptionallyConditional, Phase
 from zoo.networks import r3gan
 from zoo.spec import Spec
 

@@ -2,8 +2,8 @@
 
 from torch import Tensor, nn
 
-from zoo.methods.adversarial import GAN, OptionallyConditional, Round
-from zoo.methods.base import Phase
+from zoo.methods.adversarial import GAN, Round
+from zoo.methods.base import OptionallyConditional, Phase
 from zoo.networks.spectral import spectrally_normalised
 
 

@@ -9,8 +9,8 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from zoo import losses
-from zoo.methods.adversarial import Augmentation, OptionallyConditional, Round
-from zoo.methods.base import Phase
+from zoo.methods.adversarial import Augmentation, Round
+from zoo.methods.base import OptionallyConditional, Phase
 from zoo.methods.nsgan import NSGAN
 from zoo.networks.running import RunningMean
 from zoo.networks.styles import discriminator, stylegan2

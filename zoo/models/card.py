@@ -10,7 +10,20 @@ from typing import Any
 from zoo import storage
 from zoo.console import say
 from zoo.models import records
-from zoo.models.records import CARD, ILLUSTRATION, METRICS, RECIPE, SAMPLES, Copies, Figure, Metrics, Score, Training
+from zoo.models.records import (
+    ANIMATION,
+    CARD,
+    ILLUSTRATION,
+    METRICS,
+    RECIPE,
+    SAMPLES,
+    Copies,
+    Figure,
+    Metrics,
+    Sampling,
+    Score,
+    Training,
+)
 from zoo.spec import Spec
 from zoo.validation import to_yaml
 
@@ -56,10 +69,14 @@ def write_card(folder: Path) -> None:
 
 
 def record(
-    folder: Path, score: Score | None = None, figures: Sequence[Figure] = (), copies: Copies | None = None
+    folder: Path,
+    score: Score | None = None,
+    figures: Sequence[Figure] = (),
+    copies: Copies | None = None,
+    sampling: Sampling | None = None,
 ) -> None:
     metrics = records.read_metrics(folder).with_figures(figures)
-    metrics = metrics.model_copy(update={"copies": copies or metrics.copies})
+    metrics = metrics.model_copy(update={"copies": copies or metrics.copies, "sampling": sampling or metrics.sampling})
     records.write(metrics.with_score(score) if score else metrics, folder / METRICS)
     write_card(folder)
 
@@ -86,7 +103,11 @@ def _metadata(title: str, spec: Spec, metrics: Metrics) -> dict[str, Any]:
             "task": {"type": task},
             "dataset": {"type": _hub_id(score.protocol.reference, training), "name": score.protocol.reference},
             "metrics": [
-                {"type": name, "value": value, "name": f"{name} ({score.protocol})"}
+                {
+                    "type": name,
+                    "value": value,
+                    "name": f"{name} ({score.protocol}{'; ' + _drawing(score) if score.options else ''})",
+                }
                 for name, value in score.values.items()
             ],
         }
@@ -104,20 +125,23 @@ def _metadata(title: str, spec: Spec, metrics: Metrics) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value}
 
 
-def _facts(spec: Spec, training: Training) -> dict[str, str]:
+def _facts(spec: Spec, training: Training, cost: Sampling | None) -> dict[str, str]:
     names = ", ".join(spec.classes[:MOST_CLASSES_LISTED]) + (", ..." if spec.classes[MOST_CLASSES_LISTED:] else "")
+    unit = "clip" if spec.frames else "picture"
     minutes = f"{(training.seconds or 0) / 60:.1f} minutes"
     facts = {
         "Method": f"{training.method} ({training.paper})",
-        "Pictures": f"{spec.size}, {spec.colours}",
+        "Pictures": f"{spec.size}, {spec.colours}" + (f", in clips of {spec.frames} frames" if spec.frames else ""),
         "Classes": names,
         "Label": spec.vectors and f"a vector of {len(spec.vectors.mean)} numbers",
-        "Data": training.data_count and f"{training.data or 'private'}, {training.data_count:,} pictures",
+        "Data": training.data_count and f"{training.data or 'private'}, {training.data_count:,} {unit}s",
         "Data credit": training.data_credit,
         "Fine-tuned from": training.finetuned and (training.source or "a private model"),
-        "Training": training.pictures_seen
-        and f"{training.pictures_seen:,} pictures in {minutes}, {training.precision}",
+        "Teacher": training.taught and (training.source or "a private model"),
+        "Training": training.pictures_seen and f"{training.pictures_seen:,} {unit}s in {minutes}, {training.precision}",
         "Hardware": training.hardware,
+        "Sampling": cost and f"{1000 * cost.seconds_per_picture:.3g} ms for each {unit} on {cost.hardware}",
+        "Network evaluations": cost and cost.evaluations,
         "Licence of the weights": training.licence or "not stated",
     }
     return {key: _text(value) for key, value in facts.items() if value}
@@ -125,6 +149,7 @@ def _facts(spec: Spec, training: Training) -> dict[str, str]:
 
 def _origin(training: Training) -> str:
     data_option = "" if training.data else " --data DATA"
+    data_option += " --teacher MODEL" * (training.taught and not training.source)
     command = "zoo finetune SOURCE --recipe" if training.finetuned else "zoo train"
     again = f"To train it again: `{command} {RECIPE}{data_option} --out run`."
     return "\n\n".join([IMPORT_NOTICE] * training.imported_weights + [again if training.pictures_seen else ""])
@@ -144,15 +169,19 @@ def _copy_check(copies: Copies | None) -> str:
     return f"Copy check: {copies}, that is, far closer to it than the other training pictures are.{verdict}"
 
 
+def _drawing(score: Score) -> str:
+    return _text(", ".join(f"{key} {value}" for key, value in {"seed": score.seed, **score.options}.items()))
+
+
 def _render(spec: Spec, metrics: Metrics) -> str:
     training = metrics.training
     subject = (
         f"on {(training.data or 'private pictures').partition(':')[0]}" if training.pictures_seen else "(converted)"
     )
     title = f"{training.method} {subject}"
-    facts = "\n".join(f"| {key} | {value} |" for key, value in _facts(spec, training).items())
+    facts = "\n".join(f"| {key} | {value} |" for key, value in _facts(spec, training, metrics.sampling).items())
     scores = "\n\n".join(
-        f"{_text(score.protocol)}; seed {score.seed}.\n\n"
+        f"{_text(score.protocol)}; {_drawing(score)}.\n\n"
         f"| {' | '.join(map(_text, score.values))} |\n|{'---|' * len(score.values)}\n"
         f"| {' | '.join(f'{value:.4g}' for value in score.values.values())} |"
         for score in metrics.scores
@@ -162,7 +191,7 @@ def _render(spec: Spec, metrics: Metrics) -> str:
 
 # {_text(title)}
 
-![Samples]({SAMPLES})
+![Samples]({ANIMATION if spec.frames else SAMPLES})
 
 The first samples of seed 0, not picked{"; the classes take turns" if spec.classes else ""}.
 

@@ -1,5 +1,6 @@
 """The files of a released model, and what its JSON files hold."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,8 @@ METRICS = "metrics.json"
 CARD = "README.md"
 SAMPLES = "samples.png"
 ILLUSTRATION = "illustration.png"  # only for a model that has more to show than samples
-RELEASE_FILES = (CONFIG, WEIGHTS, FINETUNE_WEIGHTS, RECIPE, METRICS, CARD, SAMPLES, ILLUSTRATION)
+ANIMATION = "samples.gif"  # only for a model of clips
+RELEASE_FILES = (CONFIG, WEIGHTS, FINETUNE_WEIGHTS, RECIPE, METRICS, CARD, SAMPLES, ILLUSTRATION, ANIMATION)
 
 
 class Config(Fields):
@@ -58,6 +60,22 @@ class Score(Fields):
     values: dict[str, float]
     seed: int | None
     protocol: Protocol
+    # How the samples were drawn is no part of the protocol, so that all families rank together.
+    options: dict[str, Any] = Field(default_factory=dict)
+    evaluations: int | None = 1  # of a network, for each sample; None for given pictures
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """Equal for scores of the same samples."""
+        return self.protocol.key, self.seed, json.dumps(self.options, sort_keys=True)
+
+
+class Sampling(Fields):
+    """The cost of a picture, or of a clip, with the model's default options."""
+
+    evaluations: int
+    seconds_per_picture: float
+    hardware: str
 
 
 class Figure(Fields):
@@ -93,7 +111,8 @@ class Training(Fields):
     data_credit: str | None = None
     data_hub_id: str | None = None
     finetuned: bool = False
-    source: str | None = None  # the public name of the model that was fine-tuned, if it has one
+    taught: bool = False  # the source was its teacher
+    source: str | None = None  # the public name of the model that it started from, if it has one
     licence: str | None = None
     imported_weights: bool = False  # they come from another tool's file, or were fine-tuned from one
     imagenet_features: bool = False  # a discriminator read them, in this training or in that of its source
@@ -109,14 +128,13 @@ class Metrics(Fields):
     figures: list[Figure] = Field(default_factory=list)
     illustration: str | None = None  # its caption
     copies: Copies | None = None
+    sampling: Sampling | None = None
 
     def with_score(self, new: Score) -> "Metrics":
-        """One entry per protocol and seed; new values join or replace the old ones."""
-        entries = {(score.protocol.key, score.seed): score for score in self.scores}
-        old = entries.get((new.protocol.key, new.seed))
-        entries[new.protocol.key, new.seed] = new.model_copy(
-            update={"values": (old.values if old else {}) | new.values}
-        )
+        """One entry per protocol, seed and options; new values join or replace the old ones."""
+        entries = {score.key: score for score in self.scores}
+        old = entries.get(new.key)
+        entries[new.key] = new.model_copy(update={"values": (old.values if old else {}) | new.values})
         return self.model_copy(update={"scores": list(entries.values())})
 
     def with_figures(self, new: Sequence[Figure]) -> "Metrics":

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from pydantic import Field
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from zoo.networks.generator import LatentGenerator
 from zoo.networks.labels import LabelEncoder, Labels
@@ -34,6 +35,17 @@ def normed(layer: nn.Module, channels: int) -> nn.Sequential:
 
 def _leaky(layer: nn.Module) -> nn.Sequential:
     return nn.Sequential(layer, nn.LeakyReLU(LEAK, inplace=True))
+
+
+def zeroed(layer: Any) -> Any:
+    nn.init.zeros_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+def padded_to_multiple(x: Tensor, factor: int) -> Tensor:
+    rows, columns = -x.shape[2] % factor, -x.shape[3] % factor
+    return pad(x, (0, columns, 0, rows)) if rows or columns else x
 
 
 def lay_out_channels_last(network: nn.Module) -> None:
@@ -67,10 +79,14 @@ class ConvGenerator(LatentGenerator):
             coarse, fine = _channels(width, level + 1), _channels(width, level)
             layers[f"up{level}"] = normed(nn.ConvTranspose2d(coarse, fine, 4, 2, 1, bias=False), fine)
         self.body = nn.Sequential(OrderedDict[str, nn.Module](layers))
-        self.to_picture = nn.Sequential(nn.Conv2d(width, 4 * spec.channels, 3, 1, 1), nn.PixelShuffle(2), nn.Tanh())
+        self.to_picture = nn.Sequential(nn.Conv2d(width, 4 * spec.channels, 3, 1, 1), nn.PixelShuffle(2))
         lay_out_channels_last(self)
 
     def forward(self, z: Tensor, labels: Labels | None = None) -> Tensor:
+        return self.logits(z, labels).tanh()
+
+    def logits(self, z: Tensor, labels: Labels | None = None) -> Tensor:
+        """The picture before it is squeezed into [-1, 1]."""
         checked = self.checked_labels(z, labels)
         if self.encode_label is not None:
             # At the scale of z, the code would drown it, and each class would collapse to one picture.

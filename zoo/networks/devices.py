@@ -1,7 +1,10 @@
 """Which devices to compute on, and how exactly."""
 
+import platform
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -42,3 +45,12 @@ def true_float32(device: torch.device) -> Iterator[None]:
 def working_dtype(x: torch.Tensor) -> torch.dtype:
     """What autocast would compute in. Cheap steps between convolutions stay in it only if they are told to."""
     return torch.get_autocast_dtype(x.device.type) if torch.is_autocast_enabled(x.device.type) else x.dtype
+
+
+def describe(device: torch.device, processes: int) -> str:
+    if device.type == "cuda":
+        return f"{processes} x {torch.cuda.get_device_name(device)}"
+    info = Path("/proc/cpuinfo")
+    name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    processor = name[1] if name else platform.processor() or platform.machine()
+    return f"{processor}, {processes * torch.get_num_threads()} threads"

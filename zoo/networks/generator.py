@@ -42,6 +42,16 @@ class Generator(nn.Module):
         """`noise.count` pictures, not clamped, with all their randomness taken from `noise`."""
         raise NotImplementedError
 
+    def options(self, **given: Any) -> dict[str, Any]:
+        """The family's options, checked, and with their defaults filled in."""
+        if given and not self.Options.model_fields:
+            raise ZooError(f"This model has no option `{next(iter(given))}`. Leave it out.")
+        return validated(self.Options, given, "the options").model_dump()
+
+    def evaluations(self, **given: Any) -> int:
+        """How many times a network runs for one sample, with these options."""
+        return 1
+
     def calibrate(self) -> None:
         """Measure what sampling needs to know about the present weights."""
 
@@ -60,15 +70,17 @@ class Generator(nn.Module):
     @property
     def block(self) -> int:
         """Pictures drawn at once. Kernels round differently for each batch size, so it never varies."""
-        return max(1, min(self.largest_block, PIXELS_PER_BLOCK // (self.spec.height * self.spec.width)))
+        pixels = math.prod(self.spec.sample_shape) // self.spec.channels
+        return max(1, min(self.largest_block, PIXELS_PER_BLOCK // pixels))
 
     def sample(
         self, n: int = 16, seed: int = 0, labels: Labels | None = None, truncation: float = 1.0, **options: Any
     ) -> Tensor:
-        """`n` float32 pictures (N, C, H, W) within [-1, 1]. Picture i depends on the seed and i alone.
+        """`n` float32 pictures (N, C, H, W) within [-1, 1], or clips (N, T, C, H, W).
 
-        `labels` is a class name, an index or a vector, or one per picture; by default labels are drawn as they
-        occurred in training. A `truncation` below 1 trades variety for typical pictures.
+        Picture i depends on the seed and i alone. `labels` is a class name, an index or a vector, or one per picture;
+        by default labels are drawn as they occurred in training. A `truncation` below 1 trades variety for typical
+        pictures.
         """
         return torch.cat(list(self.stream(n, seed, labels, truncation, **options)))
 
@@ -86,9 +98,7 @@ class Generator(nn.Module):
         if not math.isfinite(truncation):
             raise ZooError(f"Truncation must be a finite number such as 0.7, not {truncation}.")
         asked = None if labels is None else label_tensor(labels, self.spec, n)
-        if options and not self.Options.model_fields:
-            raise ZooError(f"This model has no option `{next(iter(options))}`. Leave it out.")
-        drawing = {"truncation": truncation, **validated(self.Options, options, "the options").model_dump()}
+        drawing = {"truncation": truncation, **self.options(**options)}
         return self._blocks(n, checked_seed(seed), asked, drawing, start)
 
     def _blocks(self, n: int, seed: int, asked: Tensor | None, drawing: dict[str, Any], start: int) -> Iterator[Tensor]:

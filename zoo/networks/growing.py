@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from pydantic import Field
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, interpolate, leaky_relu, pad, pixel_shuffle
+from torch.nn.functional import avg_pool2d, interpolate, leaky_relu, pixel_shuffle
 
-from zoo.networks.conv import LEAK, MAX_WIDTH, lay_out_channels_last
+from zoo.networks.conv import LEAK, MAX_WIDTH, lay_out_channels_last, padded_to_multiple, zeroed
 from zoo.networks.generator import LatentGenerator
 from zoo.networks.labels import LabelEncoder, Labels
 from zoo.spec import Spec
@@ -34,17 +34,6 @@ def _picture_levels(levels: int) -> range:
     return range(min(FIRST_PICTURE_LEVEL, levels - 1), levels)
 
 
-def _zeroed(layer: Any) -> Any:
-    nn.init.zeros_(layer.weight)
-    nn.init.zeros_(layer.bias)
-    return layer
-
-
-def _even(x: Tensor) -> Tensor:
-    rows, columns = x.shape[2] % 2, x.shape[3] % 2
-    return pad(x, (0, columns, 0, rows)) if rows or columns else x
-
-
 class Doubling(nn.Module):
     """z sets the gain and the offset of each channel (self-modulation: Chen et al. 2019, arXiv:1810.01365)."""
 
@@ -52,7 +41,7 @@ class Doubling(nn.Module):
         super().__init__()
         self.up, self.size = nn.ConvTranspose2d(inputs, outputs, 4, 2, 1, bias=False), size
         self.norm = nn.BatchNorm2d(outputs)
-        self.style = _zeroed(nn.Linear(z_dim, 2 * outputs))
+        self.style = zeroed(nn.Linear(z_dim, 2 * outputs))
 
     def forward(self, x: Tensor, z: Tensor) -> Tensor:
         x = self.up(x)[..., : self.size[0], : self.size[1]].contiguous(memory_format=torch.channels_last)
@@ -84,7 +73,7 @@ class GrowingGenerator(LatentGenerator):
             {str(k): nn.Conv2d(widths[k], 4 * spec.channels, 3, 1, 1) for k in _picture_levels(len(sizes))}
         )
         for finer in list(self.to_picture.values())[1:]:
-            _zeroed(finer)
+            zeroed(finer)
         lay_out_channels_last(self)
 
     def forward(self, z: Tensor, labels: Labels | None = None) -> Tensor:
@@ -131,12 +120,12 @@ class GrowingDiscriminator(nn.Module):
         ]
 
     def forward(self, pictures: Tensor, labels: Tensor | None = None) -> Tensor:
-        pictures = _even(pictures).contiguous(memory_format=torch.channels_last)
+        pictures = padded_to_multiple(pictures, 2).contiguous(memory_format=torch.channels_last)
         x = leaky_relu(self.from_picture[str(len(self.halvings))](pictures), LEAK)
         for level in range(len(self.halvings) - 1, -1, -1):
-            x = self.halvings[level](_even(x))
+            x = self.halvings[level](padded_to_multiple(x, 2))
             if str(level) in self.from_picture:
-                pictures = _even(avg_pool2d(pictures, 2))
+                pictures = padded_to_multiple(avg_pool2d(pictures, 2), 2)
                 x = x + self.from_picture[str(level)](pictures)
             x = leaky_relu(x, LEAK)
         features = x.permute(0, 2, 3, 1).flatten(1)

@@ -12,6 +12,7 @@ from zoo import storage
 from zoo.errors import ZooError
 from zoo.pictures.arrays import find_idx, read_idx_folder, read_npz, write_npz
 from zoo.pictures.collection import Pictures
+from zoo.pictures.moving import bouncing
 
 CIFAR_ARCHIVE_SHA256 = "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd"
 CIFAR_BATCHES = {"train": [f"data_batch_{number}" for number in range(1, 6)], "test": ["test_batch"]}
@@ -39,6 +40,10 @@ def _cifar_split(url: str, folder: Path, split: str) -> Pictures:
     return read_npz(folder / f"{split}.npz")
 
 
+def _moving_split(url: str, folder: Path, split: str) -> Pictures:
+    return bouncing(read_builtin("mnist", split), seed=("train", "test").index(split))
+
+
 @dataclass(frozen=True)
 class DataSet:
     title: str
@@ -62,6 +67,15 @@ DATA_SETS = {
             "train": "69c2cd721a8c074097d3d17919ad3a6009334097347b7b5675f6b937d26bb38e",
             "test": "48019a53e679e13b8e47c581defb6404c2913f7ae0a57d032859c07332a51b4e",
         },
+    ),
+    "moving-mnist": DataSet(
+        title="Moving MNIST, made from MNIST",
+        credit="Yann LeCun, Corinna Cortes and Christopher Burges",
+        hub_id="ylecun/mnist",
+        classes=tuple("0123456789"),
+        url="",
+        read_split=_moving_split,
+        digests={},  # MNIST's vouch for it
     ),
     "fashion": DataSet(
         title="Fashion-MNIST",

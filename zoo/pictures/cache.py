@@ -16,9 +16,8 @@ from zoo import storage
 from zoo.console import say
 from zoo.errors import ZooError
 from zoo.pictures.collection import check_volume
-from zoo.pictures.decoding import decode
 from zoo.pictures.listing import Listing
-from zoo.pictures.packing import Packed, pack, read_each
+from zoo.pictures.packing import Decoding, Packed, pack, read_each
 from zoo.spec import Size
 
 DECODING_VERSION = 1  # raised whenever a file would give other pixels than before
@@ -26,19 +25,21 @@ PIXELS, INDEX, ORIGIN = "pixels.uint8", "index.json", "origin"
 MOST_BYTES_IN_MEMORY = 256 << 20
 
 
-def decoded(listing: Listing, request: object, size: Callable[[], Size], keep_alpha: bool) -> tuple[np.ndarray, Packed]:
+def decoded(
+    listing: Listing, request: object, size: Callable[[], Size], decoding: Decoding
+) -> tuple[np.ndarray, Packed]:
     """The readable pictures, mapped from the cache. `request` tells what else is cached for the same place apart."""
     place = str(listing.place.resolve())
     stamp = _digest([DECODING_VERSION, [(entry.name, entry.stamp) for entry in listing.entries]])
     with _root() as root:
-        folder = root / _digest([place, request, keep_alpha])
+        folder = root / _digest([place, request, decoding])
         folder.mkdir(exist_ok=True)
         with FileLock(folder / ".lock"):  # the processes of one job share the work
             packed = _stored(folder, stamp)
-            if packed is None or _any_mended(listing, packed, keep_alpha):
+            if packed is None or _any_mended(listing, packed, decoding):
                 storage.write_json(folder / ORIGIN, place)
                 _drop_orphans(root)
-                packed = _store(folder, stamp, listing, size(), keep_alpha)
+                packed = _store(folder, stamp, listing, size(), decoding)
             return _mapped(folder / PIXELS, packed.shape), packed
 
 
@@ -78,25 +79,27 @@ def _mapped(path: Path, shape: tuple[int, ...]) -> np.ndarray:
 
 def _stored(folder: Path, stamp: str) -> Packed | None:
     with suppress(OSError, ValueError):
-        stored_stamp, shape, faults = json.loads((folder / INDEX).read_bytes())
+        stored_stamp, shape, faults, lengths = json.loads((folder / INDEX).read_bytes())
         if stored_stamp == stamp and (folder / PIXELS).stat().st_size == math.prod(shape):
-            return Packed(tuple(shape), [(place, reason) for place, reason in faults])
+            return Packed(tuple(shape), [(place, reason) for place, reason in faults], lengths)
     return None
 
 
-def _any_mended(listing: Listing, packed: Packed, keep_alpha: bool) -> bool:
+def _any_mended(listing: Listing, packed: Packed, decoding: Decoding) -> bool:
     """A file may become readable without changing: a decoder is installed, or a network drive comes back."""
     size, failed = Size(packed.shape[2], packed.shape[1]), [listing.entries[place] for place, _ in packed.faults]
-    results = read_each(failed, lambda file, name: decode(file, name, size, keep_alpha))
+    results = read_each(failed, decoding.at(size))
     return sum(isinstance(result, str) for result in results) < len(failed)
 
 
-def _store(folder: Path, stamp: str, listing: Listing, size: Size, keep_alpha: bool) -> Packed:
+def _store(folder: Path, stamp: str, listing: Listing, size: Size, decoding: Decoding) -> Packed:
     for old in (folder / INDEX, folder / PIXELS, *folder.glob(f"{storage.PARTIAL_PREFIX}*")):
         old.unlink(missing_ok=True)  # a run that has mapped the old pixels keeps them
-    _check_room(len(listing.entries) * math.prod(size) * (3 + keep_alpha), folder, f"{listing.place} at {size}")
+    _check_room(
+        len(listing.entries) * math.prod(size) * (3 + decoding.keep_alpha), folder, f"{listing.place} at {size}"
+    )
     with storage.atomic(folder / PIXELS) as partial:
-        packed = pack(listing.entries, size, keep_alpha, partial)
+        packed = pack(listing.entries, size, decoding, partial)
     storage.write_json(folder / INDEX, [stamp, *packed])
     return packed
 

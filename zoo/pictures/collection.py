@@ -18,7 +18,7 @@ LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
 
 @dataclass(frozen=True, eq=False)
 class Pictures:
-    images: np.ndarray  # uint8, (N, H, W, C), gray or RGB, and then alpha if it is kept
+    images: np.ndarray  # uint8, (N, H, W, C) or clips (N, T, H, W, C); gray or RGB, then alpha if kept
     labels: np.ndarray | None = None  # int64, (N,), indices into `classes`; or float32 vectors, (N, K)
     classes: tuple[str, ...] = ()
     public_name: str | None = None  # DATA that anyone can fetch; never a local path
@@ -33,7 +33,7 @@ class Pictures:
         return replace(self, images=self.images[part], labels=labels, names=names)
 
     def with_channels(self, channels: int) -> "Pictures":
-        if channels == self.images.shape[3]:
+        if channels == self.images.shape[-1]:
             return self
         return replace(self, images=with_channels(self.images, channels))
 
@@ -48,11 +48,19 @@ class Pictures:
 
     @property
     def size(self) -> Size:
-        return Size(self.images.shape[2], self.images.shape[1])
+        return Size(self.images.shape[-2], self.images.shape[-3])
+
+    @property
+    def frames(self) -> int | None:
+        return self.images.shape[1] if self.images.ndim == 5 else None
+
+    def stills(self) -> "Pictures":
+        """These pictures, or a frame of each clip."""
+        return replace(self, images=stills(self.images)) if self.frames else self
 
     @property
     def spec(self) -> Spec:
-        fields: dict[str, Any] = {"channels": self.images.shape[3], "classes": self.classes}
+        fields: dict[str, Any] = {"channels": self.images.shape[-1], "frames": self.frames, "classes": self.classes}
         if self.labels is not None and self.classes:
             fields["class_counts"] = np.bincount(self.labels, minlength=len(self.classes)).tolist()
         elif self.labels is not None:
@@ -76,15 +84,21 @@ class Pictures:
         return hashlib.sha256(self.pixel_digest.encode() + labels).hexdigest()
 
 
+def stills(images: np.ndarray, start: int = 0) -> np.ndarray:
+    """Of clip i, counted from `start`, frame i modulo its length. Frames of one clip would not be independent."""
+    places = np.arange(len(images))
+    return images[places, (start + places) % images.shape[1]] if images.ndim == 5 else images
+
+
 def with_channels(images: np.ndarray, channels: int) -> np.ndarray:
     """Gray or colour, with alpha or laid on white."""
-    wants_alpha, has_alpha = channels in (2, 4), images.shape[3] in (2, 4)
+    wants_alpha, has_alpha = channels in (2, 4), images.shape[-1] in (2, 4)
     colours, wanted = images[..., :-1] if has_alpha and wants_alpha else opaque(images), channels - wants_alpha
-    if colours.shape[3] != wanted:
-        colours = colours.repeat(3, 3) if wanted == 3 else np.rint(colours @ LUMA).astype(np.uint8)
+    if colours.shape[-1] != wanted:
+        colours = colours.repeat(3, -1) if wanted == 3 else np.rint(colours @ LUMA).astype(np.uint8)
     if not wants_alpha:
         return colours
-    return np.concatenate([colours, images[..., -1:] if has_alpha else np.full_like(images[..., :1], 255)], 3)
+    return np.concatenate([colours, images[..., -1:] if has_alpha else np.full_like(images[..., :1], 255)], -1)
 
 
 def check_volume(declared_bytes: int, where: object) -> None:
@@ -103,8 +117,11 @@ def from_arrays(images: np.ndarray, labels: np.ndarray | None, where: object) ->
         )
     if images.ndim == 3:
         images = images[..., None]
-    if images.ndim != 4 or not 1 <= images.shape[3] <= 4:
-        raise ZooError(f"The images of {where} have the shape {images.shape}. Give (N, H, W, C), with C from 1 to 4.")
+    if images.ndim not in (4, 5) or not 1 <= images.shape[-1] <= 4:
+        raise ZooError(
+            f"The images of {where} have the shape {images.shape}. Give (N, H, W, C), or clips as (N, T, H, W, C), "
+            "with C from 1 to 4."
+        )
     if not images.size:
         raise ZooError(f"There are no pictures in {where}. Add some, or name other data.")
     if labels is None:

@@ -1,14 +1,17 @@
 """One picture file to upright pixels of the wanted size."""
 
+import statistics
 import struct
 from typing import IO, NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, ImageSequence
 
 from zoo.pictures.formats import opened
 from zoo.spec import Size
 
+ANIMATION_FORMATS = ("GIF", "PNG", "WEBP", "AVIF")
+MAX_FILE_FRAMES, MAX_ANIMATION_BYTES = 10_000, 1 << 30
 SIDEWAYS_ORIENTATIONS = {5, 6, 7, 8}
 TURNS: dict[object, Image.Transpose] = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -77,6 +80,33 @@ def decode(file: IO[bytes], name: str, size: Size, keep_alpha: bool) -> np.ndarr
     if packing in ("L;2", "L;4") and (key := image.info.get("transparency")):
         top = 2 ** int(packing[-1]) - 1  # Pillow stretches such pixels to 8 bits, but not their transparent value
         image.info["transparency"] = key * 255 // top if key <= top else key
+    return _plain_pixels(image, size, keep_alpha)
+
+
+def decode_frames(file: IO[bytes], name: str, size: Size, keep_alpha: bool) -> np.ndarray | Tones:
+    """Like `decode`, but (T, H, W, C) for an animation.
+
+    Encoders store equal frames as one that lasts longer, so each is repeated by its duration over the usual one.
+    """
+    image = opened(file, name)
+    if image.format not in ANIMATION_FORMATS or not getattr(image, "is_animated", False):
+        return decode(file, name, size, keep_alpha)
+    most = min(MAX_FILE_FRAMES, MAX_ANIMATION_BYTES // (4 * size.width * size.height))
+    too_long = ValueError(f"it has more than the limit of {most:,} frames at this size")
+    if image.n_frames > most:  # type: ignore[attr-defined]
+        raise too_long
+    frames, durations = [], []
+    for frame in ImageSequence.Iterator(image):
+        frames.append(_plain_pixels(frame, size, keep_alpha))
+        durations.append(frame.info.get("duration") or 0)
+    usual = statistics.median_low([duration for duration in durations if duration] or [1])
+    repeats = [max(1, round(duration / usual)) for duration in durations]
+    if sum(repeats) > most:
+        raise too_long
+    return np.stack(frames).repeat(repeats, 0)
+
+
+def _plain_pixels(image: Image.Image, size: Size, keep_alpha: bool) -> np.ndarray:
     if keep_alpha:
         return np.asarray(fitted(image.convert("RGBA"), size))
     if image.has_transparency_data:

@@ -13,26 +13,29 @@ from zoo.pictures import cache
 from zoo.pictures.collection import Pictures
 from zoo.pictures.decoding import upright_size
 from zoo.pictures.listing import Entry, Listing, printable
-from zoo.pictures.packing import read_each
+from zoo.pictures.packing import Decoding, read_each
 from zoo.spec import MAX_SIDE, Size
 
 MOST_FAULTS_LISTED = 20
 NOT_A_PICTURE = "it is not a picture"
 
 
-def read_files(listing: Listing, part: slice, size: Size | None, size_if_mixed: Size | None, alpha: bool) -> Pictures:
+def read_files(
+    listing: Listing, part: slice, size: Size | None, size_if_mixed: Size | None, decoding: Decoding
+) -> Pictures:
     """The readable pictures in sorted path order, at `size` or else at their common size."""
     listing = replace(listing, entries=listing.entries[part])
     if not listing.entries:
         _refuse(listing, [])
     request = (listing.split, part, size or ("own", size_if_mixed))
-    images, packed = cache.decoded(listing, request, lambda: size or _common_size(listing, size_if_mixed), alpha)
+    images, packed = cache.decoded(listing, request, lambda: size or _common_size(listing, size_if_mixed), decoding)
     faults = [(listing.entries[place].name, reason) for place, reason in packed.faults]
     if not len(images):
         _refuse(listing, faults)
     _report(listing, faults)
     failed = {place for place, _ in packed.faults}
-    entries = [entry for place, entry in enumerate(listing.entries) if place not in failed]
+    read = [entry for place, entry in enumerate(listing.entries) if place not in failed]
+    entries = [entry for entry, length in zip(read, packed.lengths, strict=True) for _ in range(length)]
     beside = [(name, f"it lies outside the split {listing.split.rpartition('/')[2]}") for name in listing.outside]
     if beside:
         say(f"Only {listing.split.lstrip('/')} is read of {listing.place}, which is divided into splits.")

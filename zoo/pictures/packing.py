@@ -1,18 +1,20 @@
 """Picture files to one file of uint8 pixels, decoded in parallel with little held in memory."""
 
 import itertools
+import math
 import os
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple, TypeVar
 
 import numpy as np
 
 from zoo.console import progress
-from zoo.pictures.decoding import Tones, decode, opaque
+from zoo.pictures.decoding import Tones, decode, decode_frames, opaque
 from zoo.pictures.formats import own_pixel_limit
 from zoo.pictures.listing import Entry
 from zoo.spec import Size
@@ -29,6 +31,15 @@ Result = TypeVar("Result")
 class Packed(NamedTuple):
     shape: tuple[int, int, int, int]
     faults: list[tuple[int, str]]  # the places of the entries that were left out, and why
+    lengths: list[int]  # the rows that each of the others fills
+
+
+class Decoding(NamedTuple):
+    keep_alpha: bool
+    animations: bool  # all their frames, not just the first
+
+    def at(self, size: Size) -> Callable[[IO[bytes], str], np.ndarray | Tones]:
+        return partial(decode_frames if self.animations else decode, size=size, keep_alpha=self.keep_alpha)
 
 
 def read_each(entries: Sequence[Entry], read: Callable[[IO[bytes], str], Result]) -> Iterator[Result | str]:
@@ -55,8 +66,9 @@ def read_each(entries: Sequence[Entry], read: Callable[[IO[bytes], str], Result]
             bar.update(len(results))
 
 
-def pack(entries: Sequence[Entry], size: Size, keep_alpha: bool, path: Path) -> Packed:
+def pack(entries: Sequence[Entry], size: Size, decoding: Decoding, path: Path) -> Packed:
     """Write the readable pictures in order, with no more channels than the set needs."""
+    keep_alpha, rows, lengths = decoding.keep_alpha, 0, []
     shape = (size.height, size.width, 4 if keep_alpha else 3)
     faults: list[tuple[int, str]] = []
     deep: list[tuple[int, float, bool]] = []
@@ -69,18 +81,21 @@ def pack(entries: Sequence[Entry], size: Size, keep_alpha: bool, path: Path) -> 
                 pixels = np.where(pixels[..., 3:] == 0, UNSEEN, pixels)
             coloured = coloured or bool((pixels[..., :3] != pixels[..., :1]).any())
             see_through = see_through or bool((pixels[..., 3:] != 255).any())
-            out.seek(row * pixels.size)
+            out.seek(row * math.prod(shape))
             out.write(pixels.tobytes())
 
-        for place, result in enumerate(read_each(entries, lambda file, name: decode(file, name, size, keep_alpha))):
+        for place, result in enumerate(read_each(entries, decoding.at(size))):
             if isinstance(result, str):
                 faults.append((place, result))
-            elif isinstance(result, Tones):
-                deep.append((place - len(faults), result.peak, result.fractional))
+                continue
+            if isinstance(result, Tones):
+                deep.append((rows, result.peak, result.fractional))
                 np.save(waiting, result.colours)
                 np.save(waiting, result.alpha)
             else:
-                write(place - len(faults), result)
+                write(rows, result)
+            lengths.append(1 if isinstance(result, Tones) else result.size // math.prod(shape))
+            rows += lengths[-1]
         waiting.seek(0)
         whites = [_white([peak for _, peak, floats in deep if floats == kind], kind) for kind in (False, True)]
         for row, peak, fractional in deep:
@@ -89,7 +104,7 @@ def pack(entries: Sequence[Entry], size: Size, keep_alpha: bool, path: Path) -> 
         kept = [0, *[1, 2] * coloured, *[3] * see_through]
         if len(kept) < shape[2]:
             _keep_channels(out, shape[2], kept)
-    return Packed((len(entries) - len(faults), size.height, size.width, len(kept)), faults)
+    return Packed((rows, size.height, size.width, len(kept)), faults, lengths)
 
 
 def _white(peaks: Sequence[float], fractional: bool) -> float:

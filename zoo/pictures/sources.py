@@ -16,11 +16,12 @@ from zoo.models.catalogue import is_hub_name
 from zoo.pictures.arrays import find_idx, read_idx_folder, read_npz
 from zoo.pictures.builtin import DATA_SETS, read_builtin
 from zoo.pictures.cache import gathered
+from zoo.pictures.clips import Frames, clips_of_files, recut
 from zoo.pictures.collection import Pictures
 from zoo.pictures.decoding import as_image, decode, fitted, opaque
 from zoo.pictures.files import own_sizes, read_files
 from zoo.pictures.listing import Listing, list_file, list_folder, list_zip
-from zoo.pictures.packing import read_each
+from zoo.pictures.packing import Decoding, read_each
 from zoo.spec import Size
 from zoo.storage import StrPath
 
@@ -91,7 +92,7 @@ class Source:
     def survey(self) -> Survey:
         if self.is_array:
             arrays = self._arrays
-            glanced = resized(arrays.spread(GLANCED), min(arrays.size, SIZE_OF_MIXED_FOLDERS, key=max))
+            glanced = resized(arrays.spread(GLANCED).stills(), min(arrays.size, SIZE_OF_MIXED_FOLDERS, key=max))
             return Survey(len(arrays), [arrays.size], True, _flatness(glanced.images))
         listing = self._files[0]
         entries = listing.entries[self.part]
@@ -101,14 +102,24 @@ class Source:
         return Survey(len(entries), own_sizes(listing, some), False, flatness)
 
     def read(
-        self, size: Size | None = None, size_if_mixed: Size | None = None, transparency: Transparency = "white"
+        self,
+        size: Size | None = None,
+        size_if_mixed: Size | None = None,
+        transparency: Transparency = "white",
+        frames: Frames = None,
     ) -> Pictures:
-        """The pictures at `size`, or at their own size if they have one."""
+        """The pictures at `size`, or at their own size if they have one. With `frames`, files are read as clips."""
         if self.is_array:
-            pictures, public = resized(self._arrays, size, transparency), self.kind == "builtin"
+            pictures, public = resized(recut(self._arrays, frames), size, transparency), self.kind == "builtin"
         else:
             listing, public = self._files
-            pictures = read_files(listing, self.part, size, size_if_mixed, transparency == "keep")
+            decoding = Decoding(transparency == "keep", animations=bool(frames))
+            if frames:
+                pictures = self._part_of(
+                    clips_of_files(read_files(listing, slice(None), size, size_if_mixed, decoding), frames)
+                )
+            else:
+                pictures = read_files(listing, self.part, size, size_if_mixed, decoding)
         part = "" if self.part == slice(None) else f"[{self.part.start or ''}:{self.part.stop or ''}]"
         name = f"hf://datasets/{self.name}" if self.name.count("/") > 1 else self.name
         return replace(pictures, public_name=f"{name}:{self.split or 'train'}{part}" if public else None)
@@ -122,6 +133,9 @@ class Source:
         else:
             self._refuse_test_split()
             pictures = read_npz(self.path)
+        return self._part_of(pictures)
+
+    def _part_of(self, pictures: Pictures) -> Pictures:
         if not len(pictures[self.part]):
             raise ZooError(f"That slice of {self.name} holds no pictures. Choose one such as [:1000].")
         return pictures[self.part]
@@ -156,14 +170,14 @@ def _flatness(images: Iterable[np.ndarray]) -> float:
 
 
 def resized(pictures: Pictures, size: Size | None, transparency: Transparency = "white") -> Pictures:
-    size, channels = size or pictures.size, pictures.images.shape[3]
+    size, channels = size or pictures.size, pictures.images.shape[-1]
     flatten = transparency == "white" and channels in (2, 4)
     if size == pictures.size and not flatten:
         return pictures
 
     def scaled() -> Iterator[bytes]:
-        for image in pictures.images:
+        for image in pictures.images.reshape(-1, *pictures.images.shape[-3:]):
             yield np.asarray(fitted(as_image(opaque(image) if flatten else image), size)).tobytes()
 
-    shape = (len(pictures), size.height, size.width, channels - flatten)
+    shape = (*pictures.images.shape[:-3], size.height, size.width, channels - flatten)
     return replace(pictures, images=gathered(scaled(), shape, f"The data at {size}"))

@@ -19,7 +19,7 @@ def to_floats(pixels: Tensor) -> Tensor:
 
 
 def as_floats(pictures: Pictures) -> Tensor:
-    return to_floats(torch.tensor(pictures.images).permute(0, 3, 1, 2))
+    return to_floats(torch.tensor(pictures.images).movedim(-1, -3))
 
 
 @torch.no_grad()
@@ -34,10 +34,10 @@ def applied(function: Callable[[Tensor], Tensor], pictures: Pictures) -> Tensor:
 
 
 def to_pixels(pictures: Tensor) -> np.ndarray:
-    """(N, C, H, W) in [-1, 1] to the uint8 (N, H, W, C) that is saved and scored."""
+    """(..., C, H, W) in [-1, 1] to the uint8 (..., H, W, C) that is saved and scored."""
     check_range(pictures)
     levels = (pictures.detach().float() * 127.5 + 127.5).round().clamp(0, 255)
-    return levels.to(torch.uint8).permute(0, 2, 3, 1).contiguous().cpu().numpy()
+    return levels.to(torch.uint8).movedim(-3, -1).contiguous().cpu().numpy()
 
 
 def rows_to_pixels(rows: Sequence[Tensor]) -> np.ndarray:

@@ -55,6 +55,7 @@ class Budget(Callback):
         self.pictures = max(1, round(1000 * (kimg or 0)))
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        cast(Method, module).budgeted = True
         clock_of(module).lap()
         self._update(trainer, clock_of(module))
 
@@ -113,8 +114,8 @@ class Scoring(Callback):
         self.latest: Score | None = None
 
     def setup(self, trainer: Trainer, module: LightningModule, stage: str) -> None:
-        size = cast(Method, module).spec.size
-        self.reference = self.data if isinstance(self.data, Pictures) else read_reference(self.data, size)
+        spec = cast(Method, module).spec
+        self.reference = self.data if isinstance(self.data, Pictures) else read_reference(self.data, spec)
         check_count(len(self.reference), "real")
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:

@@ -8,28 +8,27 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from zoo import storage
 from zoo.console import say
 from zoo.errors import ZooError
 from zoo.methods import GAN
-from zoo.models import catalogue
 from zoo.models.loading import read_generator
-from zoo.models.records import CONFIG, FINETUNE_WEIGHTS, METRICS, RECIPE, WEIGHTS, read_metrics, required
+from zoo.models.records import CONFIG, FINETUNE_WEIGHTS, METRICS, RECIPE, WEIGHTS, required
 from zoo.models.weights import check_tensors, read_tensors
 from zoo.networks.generator import Generator
 from zoo.pictures.sources import Source
 from zoo.sharing.conversion import as_folder
-from zoo.storage import RUN_MARKER, StrPath
+from zoo.storage import StrPath
 from zoo.training.choices import settled
 from zoo.training.planning import plan
 from zoo.training.recipe import Recipe, RunFields, read_recipe, resolve
 from zoo.training.release import Origin, finetuning_state
 from zoo.training.run import data_of, fit, new_method
 from zoo.training.transfer import shapes_of, transfer
-from zoo.validation import read_json, read_yaml
+from zoo.validation import read_yaml
 
 RECIPES, DEFAULT_RECIPE = "finetune", "projected"
 INHERITED_RUN_FIELDS = ("method", "batch")
+NOT_INHERITED = ("mirror", "teacher_share")  # they suit the old data, not the model
 # Adam's first steps move every weight by the full rate, which would undo much of what the source has learnt.
 WARMUP_STEPS = 50
 
@@ -50,16 +49,18 @@ def finetune(
             )
         rest = read_tensors(folder / FINETUNE_WEIGHTS)
         old_recipe = read_yaml(required(folder, RECIPE))
-        origin = Origin(catalogue.public_name(model), storage.sha256(folder / WEIGHTS), **_lineage_of(folder))
+        origin = Origin.of(model, folder)
     inherited = {
         key: value
         for key, value in old_recipe.items()
-        if key in INHERITED_RUN_FIELDS or key not in (*RunFields.model_fields, "mirror")
+        if key in INHERITED_RUN_FIELDS or key not in (*RunFields.model_fields, *NOT_INHERITED)
     }
     defaults = {"size": source.spec.size, "warmup_steps": WARMUP_STEPS}
     defaults |= {"transparency": "white" if source.spec.channels % 2 else "keep"}
     given = read_recipe(recipe, RECIPES) if recipe else {}, {"data": data, **fields}
     asked = resolve(inherited, *given)
+    if asked.run.teacher:
+        raise ZooError("Fine-tuning starts from the model alone. Leave out the teacher, or use `zoo train`.")
     pictures = Source.parse(asked.run.data)
 
     def choose() -> dict[str, Any]:
@@ -77,15 +78,6 @@ def finetune(
     method = new_method(resolved, batches.spec)
     transfer(source.state_dict(prefix="generator.") | rest, source.spec, method, resolved.run.freeze)
     return fit(resolved, method, batches, out, choices, origin)
-
-
-def _lineage_of(folder: Path) -> dict[str, bool]:
-    """A run's snapshot has no record of its own; its run has."""
-    if (folder / METRICS).exists():
-        noted = dict(read_metrics(folder).training)
-    else:
-        noted = read_json(folder.parent / RUN_MARKER) if (folder.parent / RUN_MARKER).exists() else {}
-    return {key: noted.get(key, False) for key in ("imported_weights", "imagenet_features")}
 
 
 def _check_networks(old: Recipe, new: Recipe, source: Generator, rest: Mapping[str, Tensor], folder: Path) -> None:

@@ -12,9 +12,10 @@ from zoo.console import say
 from zoo.evaluation.backbone import Backbone
 from zoo.evaluation.features import Extractor
 from zoo.evaluation.scoring import score
+from zoo.evaluation.subjects import drawn
 from zoo.methods import Method
 from zoo.pictures.collection import Pictures
-from zoo.pictures.tensors import applied, to_pixels
+from zoo.pictures.tensors import applied
 from zoo.training.callbacks import clock_of, largest
 
 BACKBONE = "resnet18"
@@ -39,7 +40,7 @@ class Guard(Callback):
 
     def __init__(self, pictures: Pictures, checks: int, keep_best: bool) -> None:
         self.count = min(SAMPLES, max(FEWEST_SAMPLES, PIXELS_SAMPLED // math.prod(pictures.size)))
-        self.reference, self.checks = pictures.spread(self.count), checks
+        self.reference, self.checks = pictures.spread(self.count).stills(), checks
         self.real_variety = variety(self.reference)
         self.backbone = Backbone(BACKBONE) if keep_best and len(pictures) > 1 else None
         self.state: dict[str, Any] = {"done": 0, "good": None, "varied": False, "best": None}
@@ -68,7 +69,10 @@ class Guard(Callback):
 
     def _check(self, trainer: Trainer, method: Method) -> None:
         method.check_finite()
-        samples = Pictures(np.concatenate([to_pixels(block) for block in method.averaged().stream(self.count)]))
+        if method.clock.progress <= method.draws_from:
+            self.state["good"] = _snapshot(trainer, method)
+            return
+        samples = Pictures(np.concatenate(list(drawn(method.averaged(), 0, self.count))))
         varied = largest(trainer, variety(samples)) >= LEAST_VARIETY * self.real_variety
         value, best = self._score(samples), self.state["best"]
         too_alike = not varied and (self.state["varied"] or method.clock.steps >= STEPS_TO_FIND_VARIETY)

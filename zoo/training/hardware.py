@@ -1,10 +1,7 @@
 """What a run trains on."""
 
 import os
-import platform
-import re
 import sys
-from pathlib import Path
 
 import torch
 from lightning.fabric.plugins.environments import (
@@ -57,12 +54,3 @@ def main_device(devices: int | None) -> torch.device:
 
 def uses_bf16(precision: str, device: torch.device) -> bool:
     return precision == "bf16" or (precision == "auto" and has_fast_bf16(device))
-
-
-def describe(device: torch.device, processes: int) -> str:
-    if device.type == "cuda":
-        return f"{processes} x {torch.cuda.get_device_name(device)}"
-    info = Path("/proc/cpuinfo")
-    name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    processor = name[1] if name else platform.processor() or platform.machine()
-    return f"{processor}, {processes * torch.get_num_threads()} threads"

@@ -10,8 +10,9 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from zoo import methods, storage
 from zoo.errors import ZooError, unknown
+from zoo.models import catalogue
 from zoo.pictures.sources import Transparency
-from zoo.spec import Size
+from zoo.spec import MAX_FRAMES, Size
 from zoo.storage import StrPath
 from zoo.validation import Fields, lowered, read_yaml, to_yaml, validated
 
@@ -24,6 +25,8 @@ class RunFields(Fields):
     data: str = Field(description="DATA")
     size: str | None = Field(None, description="S or WxH")
     transparency: Annotated[Transparency, BeforeValidator(lowered)] = Field("white", description="or keep")
+    frames: int | None = Field(None, ge=2, le=MAX_FRAMES, description="in each clip, for a method that learns clips")
+    teacher: str | None = Field(None, description="MODEL, for a method that learns from one")
     minutes: float | None = Field(None, gt=0, description="training time")
     kimg: float | None = Field(None, gt=0, description="thousands of real pictures to show, instead of minutes")
     seed: int = Field(0, ge=0, lt=2**63, description="of the first weights, the order of the data and the noise")
@@ -40,7 +43,7 @@ class RunFields(Fields):
     half_weights: bool = Field(False, description="release the weights as float16, at half the size")
     licence: str | None = Field(None, pattern=r"^[a-z0-9.-]+$", description="the Hub's name for the weights' licence")
 
-    @field_validator("data", mode="before")
+    @field_validator("data", "teacher", mode="before")
     @classmethod
     def _path_as_text(cls, data: Any) -> Any:
         return os.fspath(data) if isinstance(data, os.PathLike) else data
@@ -70,8 +73,9 @@ class Recipe:
         return self.run.model_dump(mode="json") | self.settings.model_dump(mode="json")
 
     def public_yaml(self, data_name: str | None) -> str:
-        """The recipe as it is released: its data has a public name, or none."""
-        values = self.values() | {"data": data_name, "devices": None}
+        """The recipe as it is released: its data and its teacher have public names, or none."""
+        teacher = self.run.teacher and catalogue.public_name(self.run.teacher)
+        values = self.values() | {"data": data_name, "teacher": teacher, "devices": None}
         return to_yaml({key: value for key, value in values.items() if value is not None})
 
 

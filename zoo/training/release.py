@@ -10,32 +10,45 @@ from torch import Tensor
 from zoo import storage
 from zoo.console import say
 from zoo.evaluation.copying import check_copies
+from zoo.evaluation.cost import sampling_cost
 from zoo.methods import Method
-from zoo.models import records
+from zoo.models import catalogue, records
 from zoo.models.card import write_card
 from zoo.models.loading import read_generator, write_generator
-from zoo.models.records import FINETUNE_WEIGHTS, METRICS, RECIPE, Metrics, Training
+from zoo.models.records import FINETUNE_WEIGHTS, METRICS, RECIPE, WEIGHTS, Metrics, Training, read_metrics
 from zoo.models.weights import write_tensors
+from zoo.networks.devices import describe
 from zoo.networks.generator import Generator
 from zoo.pictures.builtin import DATA_SETS
 from zoo.pictures.collection import Pictures
 from zoo.sharing.sheets import write_pictures
-from zoo.training import hardware
+from zoo.storage import RUN_MARKER, StrPath
 from zoo.training.callbacks import Scoring
 from zoo.training.recipe import Recipe
 from zoo.training.run_folder import RunFolder
+from zoo.validation import read_json
 
 DERIVED_PREFIXES = ("average.", "transient.")  # what a new run makes for itself
 
 
 @dataclass(frozen=True)
 class Origin:
-    """The model that a run fine-tunes."""
+    """The model that a run fine-tunes, or learns from."""
 
     public_name: str | None
     digest: str
     imported_weights: bool
     imagenet_features: bool
+
+    @classmethod
+    def of(cls, model: StrPath, folder: Path) -> "Origin":
+        """A run's snapshot has no record of its own; its run has."""
+        if (folder / METRICS).exists():
+            noted = dict(read_metrics(folder).training)
+        else:
+            noted = read_json(folder.parent / RUN_MARKER) if (folder.parent / RUN_MARKER).exists() else {}
+        lineage = (noted.get(key, False) for key in ("imported_weights", "imagenet_features"))
+        return cls(catalogue.public_name(model), storage.sha256(folder / WEIGHTS), *lineage)
 
 
 def lineage(recipe: Recipe, origin: Origin | None) -> dict[str, bool]:
@@ -90,7 +103,13 @@ class Release(Callback):
         verdict = " It has learnt them by heart, so `zoo push --public` will refuse it." * check.copies.memorising
         say(f"Copy check: {check.copies}.{verdict} The closest pairs are in {self.folder.copies}")
         training = self._training(trainer, method)
-        metrics = Metrics(training=training, scores=scores, illustration=caption, copies=check.copies)
+        metrics = Metrics(
+            training=training,
+            scores=scores,
+            illustration=caption,
+            copies=check.copies,
+            sampling=sampling_cost(generator),
+        )
         records.write(metrics, folder / METRICS)
         write_card(folder)
 
@@ -103,12 +122,13 @@ class Release(Callback):
             data_count=len(self.pictures),
             data_credit=f"{data_set.title}: {data_set.credit}" if data_set else None,
             data_hub_id=data_set.hub_id if data_set else None,
-            finetuned=self.origin is not None,
+            finetuned=self.origin is not None and not self.recipe.run.teacher,
+            taught=bool(self.recipe.run.teacher),
             source=self.origin.public_name if self.origin else None,
             **lineage(self.recipe, self.origin),
             licence=self.recipe.run.licence,
             pictures_seen=method.clock.pictures,
             seconds=round(method.clock.seconds, 2),
-            hardware=hardware.describe(method.device, trainer.world_size),
+            hardware=describe(method.device, trainer.world_size),
             precision="bf16" if trainer.precision == "bf16-mixed" else "float32",
         )

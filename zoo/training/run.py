@@ -16,6 +16,7 @@ from zoo.console import say
 from zoo.data import PictureData
 from zoo.errors import ZooError
 from zoo.methods import Method
+from zoo.pictures.clips import Frames
 from zoo.pictures.sources import Source
 from zoo.spec import Spec
 from zoo.storage import StrPath
@@ -28,6 +29,7 @@ from zoo.training.planning import plan
 from zoo.training.recipe import Recipe, RunFields, read_recipe, resolve
 from zoo.training.release import Origin, Release, lineage
 from zoo.training.run_folder import RunFolder
+from zoo.training.teachers import Teacher
 
 
 def train(recipe: StrPath, data: StrPath | None = None, *, out: StrPath, **fields: Any) -> Path:
@@ -37,17 +39,26 @@ def train(recipe: StrPath, data: StrPath | None = None, *, out: StrPath, **field
     resumes a run that was stopped.
     """
     given = read_recipe(recipe), {"data": data, **fields}
-    asked = resolve(*given)
+    teacher = Teacher.named_in(given)
+    beneath = [teacher.fields] if teacher else []
+    asked = resolve(*beneath, *given)
     if asked.run.freeze:
         raise ZooError("A new discriminator has nothing worth freezing. Leave out freeze, or use `zoo finetune`.")
     source = Source.parse(asked.run.data)
-    resolved, choices = settled([], lambda: plan(asked, source), given, out)
+    resolved, choices = settled(beneath, lambda: plan(asked, source), given, out)
     batches = data_of(resolved, source)
-    return fit(resolved, new_method(resolved, batches.spec), batches, out, choices)
+    method = new_method(resolved, batches.spec)
+    if teacher:
+        teacher.teach(method)
+    return fit(resolved, method, batches, out, choices, teacher.origin if teacher else None)
 
 
 def data_of(recipe: Recipe, source: Source) -> PictureData:
-    return PictureData(source, recipe.run.batch, recipe.run.size, recipe.run.seed, recipe.run.transparency)
+    run = recipe.run
+    if run.frames and not recipe.method.learns_clips:
+        raise ZooError(f"{run.method} learns single pictures. Leave out frames, or choose a video method.")
+    frames: Frames = run.frames or ("auto" if recipe.method.learns_clips else None)
+    return PictureData(source, run.batch, run.size, run.seed, run.transparency, frames)
 
 
 def new_method(recipe: Recipe, spec: Spec) -> Method:
@@ -91,9 +102,9 @@ def fit(
     with quiet_lightning(), _denormals_flushed():
         trainer = _trainer(run, folder, callbacks)
         with folder.claimed() if trainer.is_global_zero else nullcontext():
-            resuming = folder.checkpoint.exists()
+            resuming, unit = folder.checkpoint.exists(), "clips" if pictures.frames else "pictures"
             say(
-                f"{'Resuming' if resuming else 'Training'} {method.name} on {len(pictures):,} pictures of "
+                f"{'Resuming' if resuming else 'Training'} {method.name} on {len(pictures):,} {unit} of "
                 f"{pictures.size}: {trainer.world_size} x {trainer.strategy.root_device.type}, {trainer.precision}"
             )
             try:

@@ -19,9 +19,9 @@ from zoo.validation import read_json, to_yaml
 
 RUN_FORMAT_VERSION = 1
 CHECKPOINT = "last.ckpt"
-# These may differ when a run resumes. The data is known by its pixels instead of its path and size.
+# These may differ when a run resumes. The data and the teacher are known by their content instead.
 FREE_FIELDS = {
-    *("data", "size", "devices", "precision", "checkpoint_seconds"),
+    *("data", "size", "frames", "teacher", "devices", "precision", "checkpoint_seconds"),
     *("score", "score_samples", "score_kimg", "licence", "half_weights"),
 }
 
