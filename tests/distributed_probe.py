@@ -1,13 +1,14 @@
 """Run by `test_processes` under torchrun: each rank saves what it computed."""
 
 import contextlib
+import math
 import os
 import sys
 from pathlib import Path
 from unittest import mock
 
 import torch
-from support import SMALL_NETWORKS, bar_pictures, plain_trainer
+from support import FRAMES, SMALL_NETWORKS, as_clips, bar_pictures, fitting, plain_trainer
 
 import zoo
 from zoo.evaluation.metrics import Scores
@@ -25,8 +26,10 @@ def tensors(count, seed=0):
 
 def one_step(kind, *callbacks, **settings):
     torch.manual_seed(0)
-    method = kind(SPEC, **SMALL_NETWORKS, **settings)
+    spec = SPEC.model_copy(update={"frames": FRAMES if kind.learns_clips else None})
+    method = kind(spec, **fitting(kind, SMALL_NETWORKS), **settings)
     images, labels = tensors(12)
+    images = as_clips(images) if kind.learns_clips else images
     loader = torch.utils.data.DataLoader([(images[RANK::PROCESSES], labels[RANK::PROCESSES])], batch_size=None)
     options = {"devices": PROCESSES, "strategy": "ddp", "use_distributed_sampler": False, "callbacks": list(callbacks)}
     plain_trainer(max_steps=1, **options).fit(method, loader)
@@ -43,14 +46,16 @@ def gradients(name):
             return super().batch_type(method, real, labels)
 
         def on_train_start(self):
-            noise = mock.patch("torch.randn", lambda _, size, **__: self.real.flatten(1).repeat(1, 2)[:, :size].clone())
-            stack.enter_context(noise)
+            def noise(count, *shape, **_):
+                return self.real.flatten(1).repeat(1, 2)[:, : math.prod(shape)].clone().view(count, *shape)
+
+            stack.enter_context(mock.patch("torch.randn", noise))
 
     settings = {"d_layout": {"deviation_channels": 0}} if name.startswith("style") else {}
     settings |= {"deviation": False} if name == "auto" else {}
     settings |= {"jitter": 0} if name == "infogan" else {}
     with mock.patch("torch.rand", lambda *shape, **_: torch.full(shape, 0.3)), contextlib.ExitStack() as stack:
-        return [weight.grad for weight in one_step(Fixed, **settings).parameters() if weight.requires_grad]
+        return [weight.grad for weight in one_step(Fixed, **settings).parameters() if weight.grad is not None]
 
 
 def noise_and_callback_score():

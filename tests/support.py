@@ -24,6 +24,34 @@ ZOO = [sys.executable, "-m", "zoo"]
 CPU_ONLY = {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1"}
 
 
+GANS = [name for name in zoo.methods.names() if issubclass(zoo.methods.get(name), zoo.methods.GAN)]
+DENOISERS = [name for name in zoo.methods.names() if issubclass(zoo.methods.get(name), zoo.methods.Denoising)]
+FRAMES = 3
+
+
+def fitting(kind, fields):
+    """Without the sizes of networks that this method lacks, and with small ones of its own."""
+    known = (zoo.methods.get(kind) if isinstance(kind, str) else kind).Settings.model_fields
+    own = {key: value for key, value in {"autoencoder_width": 4, "steps": 2}.items() if key in known}
+    return own | {key: value for key, value in fields.items() if key in known or key not in SMALL_NETWORKS}
+
+
+def as_clips(pictures, columns=-1):
+    """Each picture slides sideways."""
+    roll = torch.roll if isinstance(pictures, torch.Tensor) else np.roll
+    stack = torch.stack if isinstance(pictures, torch.Tensor) else np.stack
+    return stack([roll(pictures, frame, columns) for frame in range(FRAMES)], 1)
+
+
+def data_for(name, npz):
+    """The pictures of `npz`, or clips of them beside it."""
+    if not zoo.methods.get(name).learns_clips:
+        return npz
+    with np.load(npz) as arrays:
+        np.savez(path := npz.with_suffix(".clips.npz"), images=as_clips(arrays["images"], columns=2))
+    return path
+
+
 def bar_pictures(count, side=16, channels=1, seed=0):
     """Noisy dark pictures with a bright band whose place is the label."""
     random = np.random.default_rng(seed)

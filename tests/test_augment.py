@@ -4,7 +4,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import SMALL_NETWORKS, TINY, assert_same_tensors, plain_trainer, released_tensors
+from support import GANS, SMALL_NETWORKS, TINY, assert_same_tensors, plain_trainer, released_tensors
 from test_method_contract import SPEC, loader, seeded
 
 import zoo
@@ -65,15 +65,17 @@ def test_a_warp_has_a_second_derivative():
 
 
 @pytest.mark.parametrize("augment", ["ada", "diffaugment"])
-@pytest.mark.parametrize("name", zoo.methods.names())
+@pytest.mark.parametrize("name", GANS)
 def test_every_discriminator_sees_only_augmented_pictures(name, augment):
     method = seeded(zoo.methods.get(name), augment=augment)
-    plain_trainer(max_steps=2, precision="bf16-mixed").fit(method, loader())
+    plain_trainer(max_steps=2, precision="bf16-mixed").fit(method, loader(method))
     assert all(weight.grad.isfinite().all() for weight in method.discriminator.parameters())
 
     method.eval().transient["augment"].register_forward_hook(lambda _, __, seen: seen * torch.nan)
-    game = method.batch_type(method, torch.rand(4, *SPEC.shape), torch.arange(4) % 2 if method.spec.labelled else None)
-    for judged in getattr(game, "levels", [game]):
+    game = method.batch_type(
+        method, torch.rand(4, *method.spec.sample_shape), torch.arange(4) % 2 if method.spec.labelled else None
+    )
+    for judged in getattr(game, "games", [game]):
         assert judged.real_logits.isnan().all()
         assert judged.fake_logits.isnan().all()
 

@@ -9,7 +9,7 @@ from torch import nn
 import zoo
 from zoo.models import card
 from zoo.models.catalogue import bundled_models
-from zoo.models.records import ILLUSTRATION, RELEASE_FILES, read_metrics
+from zoo.models.records import ANIMATION, ILLUSTRATION, RELEASE_FILES, read_metrics
 from zoo.training.recipe import read_recipe, resolve
 
 REFERENCES = ROOT / "tests/reference_outputs.json"
@@ -18,7 +18,7 @@ every_model = pytest.mark.parametrize("name", bundled_models())
 
 def outputs(name):
     """Mean brightness on a 3x3 grid, for the first pictures of a seed."""
-    return nn.functional.adaptive_avg_pool2d(zoo.load(name).sample(4, seed=7), 3).flatten().tolist()
+    return nn.functional.adaptive_avg_pool2d(zoo.load(name).sample(4, seed=7).flatten(0, -4)[:16], 3).flatten().tolist()
 
 
 @every_model
@@ -30,6 +30,7 @@ def test_it_draws_what_it_drew_when_it_was_released(name):
 def test_its_folder_is_whole_and_agrees_with_its_recipe(name, tmp_path):
     folder = bundled_models()[name]
     absent = set() if read_metrics(folder).illustration else {ILLUSTRATION}
+    absent |= set() if zoo.load(name).spec.frames else {ANIMATION}
     assert {path.name for path in folder.iterdir()} == set(RELEASE_FILES) - absent
     assert resolve(read_recipe(folder / "recipe.yaml")) == resolve(read_recipe(name))
     for record in ("config.json", "metrics.json"):
@@ -45,18 +46,19 @@ def test_all_weights_together_stay_under_56_mib():
 @every_model
 def test_the_readme_repeats_its_committed_fid(name):
     (row,) = [line for line in (ROOT / "README.md").read_text().splitlines() if line.startswith(f"| [`{name}`]")]
-    assert f"| {read_metrics(bundled_models()[name]).scores[0].values['fid']:.1f} |" in row
+    values = read_metrics(bundled_models()[name]).scores[0].values
+    assert f"| {values.get('fid') or values['frame-fid']:.1f} |" in row
 
 
 @pytest.mark.slow
 @every_model
 def test_its_shipped_weights_give_its_committed_quick_score(name, fetched):
     scores = read_metrics(bundled_models()[name]).scores
-    (committed,) = [score for score in scores if "fd-resnet18" in score.values]
+    ((committed, key),) = [(score, key) for score in scores for key in score.values if key.endswith("fd-resnet18")]
     protocol = committed.protocol
     result = fetched(zoo.evaluate, name, protocol.reference, protocol.samples, "fd-resnet18")
     assert result["protocol"] == protocol.model_dump()
-    assert result["fd-resnet18"] == pytest.approx(committed.values["fd-resnet18"], rel=2e-3)
+    assert result[key] == pytest.approx(committed.values[key], rel=2e-3)
 
 
 @pytest.mark.slow

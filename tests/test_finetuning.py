@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from support import TINY, bar_pictures, released_tensors, terminate, write_npz
+from support import GANS, TINY, bar_pictures, data_for, released_tensors, terminate, write_npz
 
 import zoo
 from zoo.training.recipe import bundled_recipes, read_recipe, resolve
@@ -81,8 +81,10 @@ def test_other_label_vectors_renew_every_layer_that_reads_them(tmp_path):
     assert [name for name in readers if torch.allclose(old[name], new[name], atol=1e-3)] == []
 
 
-@pytest.mark.parametrize("name", zoo.methods.names())
-def test_every_method_takes_a_frozen_trunk_and_pretrained_features(name, bars, tmp_path):
+@pytest.mark.parametrize("name", GANS)
+def test_every_gan_takes_a_frozen_trunk_and_pretrained_features(name, bars, tmp_path):
+    bars = data_for(name, bars)
+
     def tuned(out, **fields):
         return released_tensors(zoo.finetune(source, bars, out=tmp_path / out, kimg=0.024, **fields).parent)
 

@@ -10,7 +10,7 @@ import zoo
 from zoo import storage
 from zoo.cli import main
 from zoo.models.hub import pinned_file
-from zoo.models.records import ILLUSTRATION, RELEASE_FILES
+from zoo.models.records import ANIMATION, ILLUSTRATION, RELEASE_FILES
 
 
 def files(hub):
@@ -28,7 +28,7 @@ def test_a_push_is_private_one_commit_and_only_the_release(hub, model, capsys):
     assert repo.private
     assert len(repo.commits) == 2  # the Hub makes the first
     assert capsys.readouterr().out == f"ada/bars@{repo.commits[-1].sha}\n"
-    assert set(files(hub)) == {".gitattributes", *RELEASE_FILES} - {ILLUSTRATION}
+    assert set(files(hub)) == {".gitattributes", *RELEASE_FILES} - {ILLUSTRATION, ANIMATION}
     assert b'zoo.load("ada/bars")' in files(hub)["README.md"]
     assert same_pictures("ada/bars", model)
 

@@ -6,7 +6,19 @@ import sys
 
 import pytest
 import torch
-from support import ROOT, TINY, TINY_OPTIONS, assert_same_tensors, finish, released_tensors, start, write_npz
+from support import (
+    FRAMES,
+    ROOT,
+    TINY,
+    TINY_OPTIONS,
+    assert_same_tensors,
+    data_for,
+    finish,
+    fitting,
+    released_tensors,
+    start,
+    write_npz,
+)
 
 import zoo
 from zoo.methods import NSGAN, register
@@ -23,12 +35,12 @@ def runs(tmp_path_factory):
     folder, cases = tmp_path_factory.mktemp("life"), []
     for name, kind in CASES:
         channels, height, width = SHAPES[kind]
-        data = write_npz(folder / f"{kind}.npz", 30, channels=channels)
+        data = data_for(name, write_npz(folder / f"{kind}.npz", 30, channels=channels))
         case = {"recipe": name, "data": str(data), "size": (width, height), "out": str(folder / name / kind)}
         if "conditional" in zoo.methods.get(name).Settings.model_fields:
             case["conditional"] = kind == "colour"
         case |= EXTRAS.get((name, kind), {})
-        cases.append(case | TINY | {"kimg": 0.16, "devices": 2})
+        cases.append(case | fitting(name, TINY) | {"kimg": 0.16, "devices": 2})
     finish(start(sys.executable, ROOT / "tests/life_cycle_worker.py", json.dumps(cases)))
     return folder
 
@@ -37,12 +49,13 @@ def runs(tmp_path_factory):
 @pytest.mark.parametrize(("name", "kind"), CASES)
 def test_life_cycle(name, kind, runs, tmp_path, monkeypatch, tiny_backbone):
     monkeypatch.setenv("ZOO_HOME", str(tmp_path))  # the tiny backbone's features stay out of the real cache
-    run, data = runs / name / kind / "resumed", runs / f"{kind}.npz"
+    run, data = runs / name / kind / "resumed", data_for(name, runs / f"{kind}.npz")
+    clips = zoo.methods.get(name).learns_clips
     assert_same_tensors(released_tensors(run), released_tensors(run.with_name("whole")))
     pictures = zoo.load(run).sample(5, seed=1)
-    assert pictures.shape == (5, *SHAPES[kind])
+    assert pictures.shape == (5, *[FRAMES] * clips, *SHAPES[kind])
     assert pictures.std(0).mean() > 0.01
-    assert math.isfinite(zoo.evaluate(run, data, n=20, save=True)["fid"])
+    assert math.isfinite(zoo.evaluate(run, data, n=20, save=True)["frame-fid" if clips else "fid"])
     assert name in (run / "release/README.md").read_text()
     tuned = zoo.load(zoo.finetune(run, data, out=tmp_path / "tuned", kimg=0.024)).sample(5, seed=1)
     assert 0 < (tuned - pictures).abs().mean() < 0.2 * pictures.std(0).mean()

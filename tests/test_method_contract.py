@@ -3,26 +3,30 @@
 import lightning
 import pytest
 import torch
-from support import SMALL_NETWORKS, assert_same_tensors, plain_trainer
+from support import FRAMES, SMALL_NETWORKS, as_clips, assert_same_tensors, fitting, plain_trainer
 from torch.utils.data import DataLoader, TensorDataset
 
 import zoo
 from zoo.methods import NSGAN, WGANGP, Round
+from zoo.methods.gradients import weights_of
 from zoo.training.callbacks import Budget, Scoring
 
 SPEC = zoo.Spec(channels=3, height=12, width=12, classes=("a", "b"))
 every_method = pytest.mark.parametrize("name", zoo.methods.names())
 
 
-def loader(scale=1.0, count=32):
+def loader(method=NSGAN, scale=1.0, count=32):
     random = torch.Generator().manual_seed(0)
     pictures = scale * (2 * torch.rand(count, *SPEC.shape, generator=random) - 1)
-    return DataLoader(TensorDataset(pictures, torch.arange(count) % 2), batch_size=8)
+    return DataLoader(
+        TensorDataset(as_clips(pictures) if method.learns_clips else pictures, torch.arange(count) % 2), batch_size=8
+    )
 
 
 def seeded(kind, spec=SPEC, **settings):
     torch.manual_seed(0)
-    return kind(spec, **SMALL_NETWORKS, **settings)
+    spec = spec.model_copy(update={"frames": FRAMES if kind.learns_clips else None})
+    return kind(spec, **fitting(kind, SMALL_NETWORKS) | settings)
 
 
 @every_method
@@ -33,10 +37,10 @@ def test_trains_with_a_users_loader_and_callback_and_counts_batches(name):
 
     steps, method = [], seeded(zoo.methods.get(name))
     before = {name: weight.clone() for name, weight in method.named_parameters()}
-    trainer = plain_trainer(max_steps=6, callbacks=[Watch()])
-    trainer.fit(method, loader())
-    assert steps == [1, 2, 3, 4, 5, 6]
-    assert method.clock.pictures == 48
+    trainer = plain_trainer(max_steps=10, log_every_n_steps=1, callbacks=[Watch()])
+    trainer.fit(method, loader(method))
+    assert steps == list(range(1, 11))
+    assert method.clock.pictures == 80
     assert "loss/generator" in trainer.callback_metrics
     matrices = [(name, weight) for name, weight in method.named_parameters() if weight.ndim > 1]
     assert [name for name, weight in matrices if torch.equal(weight, before[name])] == []
@@ -48,8 +52,8 @@ def test_every_trainable_tensor_gets_a_finite_gradient_under_bf16(name, device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs a GPU")
     method = seeded(zoo.methods.get(name))
-    plain_trainer(max_steps=2, precision="bf16-mixed", accelerator=device, devices=1).fit(method, loader())
-    for weight in (*method.generator.parameters(), *method.discriminator.parameters()):
+    plain_trainer(max_steps=7, precision="bf16-mixed", accelerator=device, devices=1).fit(method, loader(method))
+    for weight in (weight for phase in method.phases for weight in weights_of(phase.optimiser)):
         assert weight.grad.isfinite().all()
         assert weight.ndim == 1 or weight.grad.abs().max() > 0
 
@@ -151,7 +155,7 @@ def test_batches_in_the_wrong_range_or_shape_and_half_precision_are_refused():
 @every_method
 def test_it_loads_from_a_users_checkpoint(name, tmp_path):
     method, trainer = seeded(zoo.methods.get(name), lr=0.01), plain_trainer(max_steps=2)
-    trainer.fit(method, loader())
+    trainer.fit(method, loader(method))
     trainer.save_checkpoint(tmp_path / "mine.ckpt")
     loaded = type(method).load_from_checkpoint(tmp_path / "mine.ckpt", "cpu", weights_only=True)
     assert (loaded.settings, loaded.spec, loaded.clock) == (method.settings, method.spec, method.clock)

@@ -8,12 +8,22 @@ import types
 import pytest
 import torch
 from filelock import FileLock
-from support import TINY, TINY_OPTIONS, assert_same_tensors, contents, released_tensors, terminate, write_npz
+from support import (
+    TINY,
+    TINY_OPTIONS,
+    assert_same_tensors,
+    contents,
+    data_for,
+    fitting,
+    released_tensors,
+    terminate,
+    write_npz,
+)
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import zoo
 from zoo.methods import clock
-from zoo.models.records import ILLUSTRATION, RELEASE_FILES
+from zoo.models.records import ANIMATION, ILLUSTRATION, RELEASE_FILES
 from zoo.networks import devices
 from zoo.training import checkpoints, release
 
@@ -21,15 +31,16 @@ from zoo.training import checkpoints, release
 @pytest.mark.parametrize("name", zoo.methods.names())
 @pytest.mark.parametrize("stop", [7, 12, 20])  # within an epoch, at its end, and at the end of the run
 def test_a_stopped_run_resumes_bit_for_bit(name, stop, bars, tmp_path, at_step):
-    zoo.train(name, bars, out=tmp_path / "whole", kimg=0.16, **TINY)
+    data, tiny = data_for(name, bars), fitting(name, TINY)
+    zoo.train(name, data, out=tmp_path / "whole", kimg=0.16, **tiny)
     at_step(stop, terminate)
     with pytest.raises(checkpoints.Stopped, match="the same command resumes") as stopped:
-        zoo.train(name, bars, out=tmp_path / "parts", kimg=0.16, **TINY)
+        zoo.train(name, data, out=tmp_path / "parts", kimg=0.16, **tiny)
     assert stopped.value.exit_status == 143
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
     assert zoo.load(tmp_path / "parts").sample(1).isfinite().all()
     at_step(1, lambda method: pytest.fail("the run started again"))
-    zoo.train(name, bars, out=tmp_path / "parts", kimg=0.16, **TINY)
+    zoo.train(name, data, out=tmp_path / "parts", kimg=0.16, **tiny)
     assert_same_tensors(released_tensors(tmp_path / "whole"), released_tensors(tmp_path / "parts"))
 
 
@@ -63,7 +74,7 @@ def test_seeds_give_different_runs(bars, finished_run, tmp_path):
 
 def test_a_finished_run_holds_a_release_with_no_local_path(finished_run, bars):
     files = contents(finished_run / "release")
-    assert {path.name for path in files} == set(RELEASE_FILES) - {ILLUSTRATION}
+    assert {path.name for path in files} == set(RELEASE_FILES) - {ILLUSTRATION, ANIMATION}
     for private in (str(bars.parent), bars.name, str(finished_run)):
         assert [path.name for path, content in files.items() if private.encode() in content] == []
 

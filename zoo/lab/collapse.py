@@ -41,14 +41,16 @@ def coverage(points: Tensor, modes: Tensor) -> tuple[int, float]:
     return int((good.bincount(minlength=len(modes)) >= FAIR_SHARE * due).sum()), len(good) / len(points)
 
 
-def samples(name: str, modes: Tensor, steps: int = STEPS, **settings: Any) -> Tensor:
+def samples(
+    name: str, modes: Tensor, steps: int = STEPS, options: dict[str, Any] | None = None, **settings: Any
+) -> Tensor:
     torch.default_generator.manual_seed(int(torch.randint(2**31, ())))
     method = on_points(name, 2, waves=WAVES, **{"lr": 4e-3} | SETTINGS.get(name, {}) | settings)
     real = modes[torch.randint(len(modes), (steps, BATCH))] + DEVIATION * torch.randn(steps, BATCH, 2)
     with quiet_lightning():
         trainer = Trainer(accelerator="cpu", **SILENT, max_epochs=1, callbacks=[Budget(kimg=steps * BATCH / 1000)])
         trainer.fit(method, iter(real[..., None, None]))
-    return method.averaged().sample(SAMPLES).flatten(1)
+    return method.averaged().sample(SAMPLES, **options or {}).flatten(1)
 
 
 def mode_collapse(figure: Figure, methods: Sequence[str] = DEFAULT_METHODS) -> list[Finding]:

@@ -11,7 +11,7 @@ from zoo.networks.denoising.generator import SamplerChoice, Steps
 from zoo.networks.denoising.paths import SIGMA_MAX, SIGMA_MIN, Level
 
 RHO = 7
-LOG_NOISE_MEAN, LOG_NOISE_DEVIATION = -1.1, 2.0
+LOG_NOISE_DEVIATION = 2.0
 HUBER_FACTOR = 0.00054
 
 
@@ -31,6 +31,7 @@ class Consistency(Denoising):
         sampler: SamplerChoice = "renoise"
         first_intervals: Steps = Field(10, description="between noise levels, at the start")
         last_intervals: Steps = Field(1280, description="the most that they double to")
+        log_noise_mean: float = Field(-1.1, ge=-5, le=4, description="of the levels that it trains at")
 
     @property
     def intervals(self) -> int:
@@ -43,7 +44,7 @@ class Consistency(Denoising):
         """σ_i and σ_(i+1), as often as a log-normal σ falls between them."""
         roots = torch.linspace(SIGMA_MIN ** (1 / RHO), SIGMA_MAX ** (1 / RHO), self.intervals + 1, device=self.device)
         sigmas = roots**RHO
-        below = torch.special.ndtr((sigmas.log() - LOG_NOISE_MEAN) / LOG_NOISE_DEVIATION)
+        below = torch.special.ndtr((sigmas.log() - self.settings.log_noise_mean) / LOG_NOISE_DEVIATION)
         index = torch.bucketize(torch.lerp(below[0], below[-1], uniform), below[1:-1])
         return sigmas[index], sigmas[index + 1]
 

@@ -1,6 +1,6 @@
 """One picture file to upright pixels of the wanted size."""
 
-import statistics
+import math
 import struct
 from typing import IO, NamedTuple
 
@@ -11,6 +11,7 @@ from zoo.pictures.formats import opened
 from zoo.spec import Size
 
 ANIMATION_FORMATS = ("GIF", "PNG", "WEBP", "AVIF")
+SHORTEST_DURATION = 20  # in milliseconds; browsers take a shorter one as not given
 MAX_FILE_FRAMES, MAX_ANIMATION_BYTES = 10_000, 1 << 30
 SIDEWAYS_ORIENTATIONS = {5, 6, 7, 8}
 TURNS: dict[object, Image.Transpose] = {
@@ -86,7 +87,7 @@ def decode(file: IO[bytes], name: str, size: Size, keep_alpha: bool) -> np.ndarr
 def decode_frames(file: IO[bytes], name: str, size: Size, keep_alpha: bool) -> np.ndarray | Tones:
     """Like `decode`, but (T, H, W, C) for an animation.
 
-    Encoders store equal frames as one that lasts longer, so each is repeated by its duration over the usual one.
+    Encoders store equal frames as one that lasts longer, so each is repeated by its duration over the shortest.
     """
     image = opened(file, name)
     if image.format not in ANIMATION_FORMATS or not getattr(image, "is_animated", False):
@@ -99,8 +100,8 @@ def decode_frames(file: IO[bytes], name: str, size: Size, keep_alpha: bool) -> n
     for frame in ImageSequence.Iterator(image):
         frames.append(_plain_pixels(frame, size, keep_alpha))
         durations.append(frame.info.get("duration") or 0)
-    usual = statistics.median_low([duration for duration in durations if duration] or [1])
-    repeats = [max(1, round(duration / usual)) for duration in durations]
+    shortest = min((duration for duration in durations if duration >= SHORTEST_DURATION), default=math.inf)
+    repeats = [max(1, round(duration / shortest)) for duration in durations]
     if sum(repeats) > most:
         raise too_long
     return np.stack(frames).repeat(repeats, 0)
