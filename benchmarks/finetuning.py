@@ -22,7 +22,7 @@ from zoo.pictures.saving import grid
 from zoo.pictures.tensors import to_pixels
 
 SOURCE, SIZE, MINUTES, FEW, SAMPLES = "auto.cifar10", 64, 2.5, 100, 256
-RECIPES = ("projected", "diffaugment", "ada", "frozen", "scratch")
+RECIPES = ("loosened", "projected", "diffaugment", "ada", "frozen", "scratch")
 SHOWN, MARGIN, HEADING, GAP = 4, 80, 16, 8
 
 

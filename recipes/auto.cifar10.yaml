@@ -6,6 +6,8 @@ size: 32
 minutes: 30
 batch: 16
 accumulate: 1
+z_dim: 64
+smooth: false
 width: 32
 d_width: 24
 lr: 1.5e-3

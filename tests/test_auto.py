@@ -118,10 +118,29 @@ def test_a_small_model_grows_and_starts_from_its_own_pictures_enlarged(tmp_path,
         put(tmp_path / f"pictures/{index}.png", image[:66, :, 0])
         (tmp_path / f"pictures/{index}.CR2").touch()
     small = zoo.train("auto", tmp_path / "pictures", out=tmp_path / "a", size=32, kimg=0.2, **TINY)
-    large = zoo.finetune(small, tmp_path / "pictures", out=tmp_path / "b", kimg=0.01, lr=1e-9)
+    large = zoo.finetune(small, tmp_path / "pictures", out=tmp_path / "b", kimg=0.01, lr=1e-9, loosen=False)
     assert "generator.to_picture.3" in capsys.readouterr().err
     enlarged = torch.nn.functional.interpolate(zoo.load(small).sample(4).atanh(), 64, mode="bilinear").tanh()
     torch.testing.assert_close(zoo.load(large).sample(4), enlarged, atol=0.1, rtol=0)
+
+
+def test_only_a_model_that_grows_is_loosened_and_its_layers_keep_their_direction(bars, tmp_path):
+    source = zoo.train("auto", bars, out=tmp_path / "source", kimg=0.2, lr=0.05, **TINY)
+    same, grown = (
+        zoo.finetune(source, bars, out=tmp_path / str(side), size=side, kimg=0.008, lr=1e-9) for side in (16, 32)
+    )
+    old, kept, loose = (zoo.load(model).doublings[0].up.weight for model in (source, same, grown))
+    torch.testing.assert_close(kept, old)
+    torch.testing.assert_close(loose / loose.norm(), old / old.norm())
+    new = GrowingGenerator(zoo.load(source).spec, width=4, z_dim=16).doublings[0].up.weight
+    assert loose.norm().item() == pytest.approx(new.norm().item(), rel=0.05)
+    assert loose.norm() < old.norm() / 1.5
+
+
+def test_a_smooth_doubling_starts_without_a_checkerboard():
+    spec, flat = zoo.Spec(channels=1, height=16, width=16), torch.ones(1, 24, 4, 4)
+    rough, smooth = (GrowingGenerator(spec, width=4, smooth=each).doublings[0].up(flat) for each in (False, True))
+    assert smooth[..., 1:-1, 1:-1].std((2, 3)).max() < 1e-5 < 0.01 < rough[..., 1:-1, 1:-1].std((2, 3)).min()
 
 
 @pytest.mark.slow

@@ -115,7 +115,7 @@ def test_a_recipe_replaces_the_default_one(recipe, finished_run, bars, tmp_path)
     folder = zoo.finetune(finished_run, bars, out=tmp_path, recipe=recipe, kimg=0.008)
     used = resolve(read_recipe(folder / "recipe.yaml"), {"data": "x"})
     assert used == resolve(used.values(), read_recipe(recipe or "projected", "finetune"))
-    assert ("ImageNet" in (folder / "README.md").read_text()) == (recipe in (None, "projected"))
+    assert ("ImageNet" in (folder / "README.md").read_text()) == (recipe in (None, "projected", "loosened"))
 
 
 def test_a_model_without_classes_can_gain_them(bars, tmp_path, capsys):

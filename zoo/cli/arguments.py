@@ -59,7 +59,7 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--teacher", help="distillation: a ddpm model; without one, it trains its own first")
     finetune = command("finetune", "train a released model further on new data", OTHER_FIELDS)
     finetune.add_argument("model", help=MODEL)
-    finetune.add_argument("--recipe", help="plain, diffaugment, ada, frozen, projected (the default) or a YAML file")
+    finetune.add_argument("--recipe", help="plain, diffaugment, ada, frozen, projected, loosened or a YAML file")
     for run in (train, finetune):
         run.add_argument("--data", help=DATA)
         run.add_argument("--minutes", help="training time (default: 10)")

@@ -16,13 +16,14 @@ class Auto(OptionallyConditional, NSGAN):
 
     class Settings(OptionallyConditional.Settings, NSGAN.Settings):
         deviation: bool = Field(True, description="let the discriminator see how much a batch varies")
+        smooth: bool = Field(False, description="bound the generator's styles, and start it without checkerboards")
 
     @property
     def smallest_part(self) -> int:
         return 4 if self.settings.deviation else 1
 
     def build_generator(self) -> GrowingGenerator:
-        return GrowingGenerator(self.spec, **self.generator_arguments)
+        return GrowingGenerator(self.spec, **self.generator_arguments, smooth=self.settings.smooth)
 
     def build_discriminator(self) -> nn.Module:
         return GrowingDiscriminator(self.spec, self.settings.d_width, self.settings.deviation)

@@ -43,6 +43,14 @@ def zeroed(layer: Any) -> Any:
     return layer
 
 
+@torch.no_grad()
+def start_smooth(layer: nn.ConvTranspose2d, gain: float = 1) -> None:
+    """Make a new 4x4 doubling a random mix of bilinear enlargements, which draws no checkerboard."""
+    taps = torch.tensor([1.0, 3, 3, 1])
+    kernels = layer.weight[..., :1, :1] * torch.outer(taps, taps)
+    layer.weight.copy_(gain * layer.weight.norm() / kernels.norm() * kernels)
+
+
 def padded_to_multiple(x: Tensor, factor: int) -> Tensor:
     rows, columns = -x.shape[2] % factor, -x.shape[3] % factor
     return pad(x, (0, columns, 0, rows)) if rows or columns else x

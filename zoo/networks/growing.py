@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, interpolate, leaky_relu, pixel_shuffle
 
-from zoo.networks.conv import LEAK, MAX_WIDTH, lay_out_channels_last, padded_to_multiple, zeroed
+from zoo.networks.conv import LEAK, MAX_WIDTH, lay_out_channels_last, padded_to_multiple, start_smooth, zeroed
 from zoo.networks.generator import LatentGenerator
 from zoo.networks.labels import LabelEncoder, Labels
 from zoo.spec import Spec
@@ -37,15 +37,20 @@ def _picture_levels(levels: int) -> range:
 class Doubling(nn.Module):
     """z sets the gain and the offset of each channel (self-modulation: Chen et al. 2019, arXiv:1810.01365)."""
 
-    def __init__(self, inputs: int, outputs: int, z_dim: int, size: tuple[int, int]) -> None:
+    def __init__(self, inputs: int, outputs: int, z_dim: int, size: tuple[int, int], smooth: bool) -> None:
         super().__init__()
         self.up, self.size = nn.ConvTranspose2d(inputs, outputs, 4, 2, 1, bias=False), size
         self.norm = nn.BatchNorm2d(outputs)
         self.style = zeroed(nn.Linear(z_dim, 2 * outputs))
+        self.smooth = smooth
+        if smooth:
+            start_smooth(self.up, gain=3)
 
     def forward(self, x: Tensor, z: Tensor) -> Tensor:
         x = self.up(x)[..., : self.size[0], : self.size[1]].contiguous(memory_format=torch.channels_last)
-        gain, offset = self.style(z)[..., None, None].chunk(2, 1)
+        # Unbounded gains multiply from level to level, and some samples then burst into noise.
+        style = (self.style(z) / 2).tanh() if self.smooth else self.style(z)
+        gain, offset = style[..., None, None].chunk(2, 1)
         return torch.addcmul(offset, self.norm(x), 1 + gain).relu_()
 
 
@@ -57,6 +62,7 @@ class GrowingGenerator(LatentGenerator):
     class Arguments(Fields):
         z_dim: int = Field(64, ge=1, le=1024)
         width: int = Field(32, ge=1, le=MAX_WIDTH)
+        smooth: bool = False
 
     def __init__(self, spec: Spec, **arguments: Any) -> None:
         super().__init__(spec, **arguments)
@@ -67,7 +73,8 @@ class GrowingGenerator(LatentGenerator):
         self.to_grid = nn.Linear(self.z_dim, math.prod(self.grid))
         self.norm = nn.BatchNorm2d(widths[0])
         self.doublings = nn.ModuleList(
-            Doubling(widths[k - 1], widths[k], self.z_dim, sizes[k]) for k in range(1, len(sizes))
+            Doubling(widths[k - 1], widths[k], self.z_dim, sizes[k], self.arguments.smooth)
+            for k in range(1, len(sizes))
         )
         self.to_picture = nn.ModuleDict(
             {str(k): nn.Conv2d(widths[k], 4 * spec.channels, 3, 1, 1) for k in _picture_levels(len(sizes))}

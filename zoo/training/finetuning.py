@@ -17,6 +17,7 @@ from zoo.models.weights import check_tensors, read_tensors
 from zoo.networks.generator import Generator
 from zoo.pictures.sources import Source
 from zoo.sharing.conversion import as_folder
+from zoo.spec import Size
 from zoo.storage import StrPath
 from zoo.training.choices import settled
 from zoo.training.planning import plan
@@ -26,7 +27,7 @@ from zoo.training.run import data_of, fit, new_method
 from zoo.training.transfer import shapes_of, transfer
 from zoo.validation import read_yaml
 
-RECIPES, DEFAULT_RECIPE = "finetune", "projected"
+RECIPES, DEFAULT_RECIPE, GROWING_RECIPE = "finetune", "projected", "loosened"
 INHERITED_RUN_FIELDS = ("method", "batch")
 NOT_INHERITED = ("mirror", "teacher_share")  # they suit the old data, not the model
 # Adam's first steps move every weight by the full rate, which would undo much of what the source has learnt.
@@ -64,8 +65,11 @@ def finetune(
     pictures = Source.parse(asked.run.data)
 
     def choose() -> dict[str, Any]:
-        usual = read_recipe(DEFAULT_RECIPE, RECIPES) if issubclass(asked.method, GAN) else {}
-        return plan(asked, pictures, source.spec.size) | usual
+        planned = plan(asked, pictures, source.spec.size)
+        # A model that grows has new pictures to learn in any case. One that does not may only need to go on.
+        grows = not recipe and "size" in planned and min(Size.parse(planned["size"])) >= 2 * min(source.spec.size)
+        usual = read_recipe(GROWING_RECIPE if grows else DEFAULT_RECIPE, RECIPES)
+        return planned | (usual if issubclass(asked.method, GAN) else {})
 
     resolved, choices = settled([inherited, defaults], choose, given, out)
     _check_networks(resolve(inherited, {"data": resolved.run.data}), resolved, source, rest, folder)
@@ -76,7 +80,9 @@ def finetune(
         one_class = np.zeros(len(batches.pictures), np.int64)
         batches.pictures = replace(batches.pictures, labels=one_class, classes=("picture",))
     method = new_method(resolved, batches.spec)
-    transfer(source.state_dict(prefix="generator.") | rest, source.spec, method, resolved.run.freeze)
+    transfer(
+        source.state_dict(prefix="generator.") | rest, source.spec, method, resolved.run.freeze, resolved.run.loosen
+    )
     return fit(resolved, method, batches, out, choices, origin)
 
 

@@ -21,7 +21,7 @@ USUAL_SIDE, LONGEST_SHAPE = 64, 3
 FEW_PICTURES, FEW_FLAT_PICTURES = 20_000, 1000
 FLAT = 0.3
 PIXELS_PER_PASS = 1 << 22
-NETWORK_FIELDS = ("z_dim", "width", "d_width")
+NETWORK_FIELDS = ("z_dim", "width", "d_width", "smooth")
 
 
 def plan(asked: Recipe, source: Source, start: Size | None = None) -> dict[str, Any]:
@@ -67,10 +67,13 @@ def choose_settings(
     width = width or 8 * min(max(round(4 * plenty**0.25), 3), 12)
     # Pretrained features teach textures quickly, but shapes poorly, so flat pictures learn their shapes first.
     flat = survey.flatness > FLAT
-    share = (64 if area <= 4 else 16) if on_gpu else (32 if flat and area <= 1 else 16)
+    drawings = flat and survey.pictures < FEW_PICTURES
+    share = (64 if area <= 4 else 16) if on_gpu else (32 if flat and not drawings and area <= 1 else 16)
     few = survey.pictures < (FEW_FLAT_PICTURES if flat else FEW_PICTURES)
     return {
         "size": str(size),
+        "z_dim": 16 if drawings else 64,
+        "smooth": drawings,
         "width": width,
         "d_width": math.ceil(width * (3 / 4 if flat else 1 / 2)),
         "batch": share * processes,

@@ -40,6 +40,7 @@ class RunFields(Fields):
     score: str | None = Field(None, description="a backbone to follow the run with, against the training data")
     score_samples: int = Field(2000, ge=2, description="pictures on each side of that score")
     score_kimg: float = Field(200, gt=0, description="thousands of pictures between those scores")
+    loosen: bool = Field(False, description="fine-tuning: shrink the kept weights, so that they learn like new ones")
     half_weights: bool = Field(False, description="release the weights as float16, at half the size")
     licence: str | None = Field(None, pattern=r"^[a-z0-9.-]+$", description="the Hub's name for the weights' licence")
 

@@ -44,6 +44,8 @@ def train(recipe: StrPath, data: StrPath | None = None, *, out: StrPath, **field
     asked = resolve(*beneath, *given)
     if asked.run.freeze:
         raise ZooError("A new discriminator has nothing worth freezing. Leave out freeze, or use `zoo finetune`.")
+    if asked.run.loosen:
+        raise ZooError("New networks have nothing to loosen. Leave it out, or use `zoo finetune`.")
     source = Source.parse(asked.run.data)
     resolved, choices = settled(beneath, lambda: plan(asked, source), given, out)
     batches = data_of(resolved, source)

@@ -3,14 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from zoo.console import say
 from zoo.errors import ZooError
 from zoo.methods import GAN, Method
+from zoo.networks.conv import start_smooth
 from zoo.networks.labels import LabelEncoder
 from zoo.spec import Spec
 from zoo.training.release import DERIVED_PREFIXES
+
+ZERO_START_RATIO = 0.3  # for a layer that is 0 when new
 
 
 def shapes_of(tensors: Mapping[str, Tensor]) -> dict[str, Any]:
@@ -23,7 +26,7 @@ def _layer_of(tensor_name: str) -> str:
     return tensor_name if layer == "generator" else layer
 
 
-def transfer(saved: Mapping[str, Tensor], saved_spec: Spec, method: Method, freeze: int) -> None:
+def transfer(saved: Mapping[str, Tensor], saved_spec: Spec, method: Method, freeze: int, loosen: bool) -> None:
     """Copy every layer that fits the new size, channels and classes, and say which do not."""
     shapes = shapes_of(saved)
     slots = {name: tensor for name, tensor in method.state_dict().items() if not name.startswith(DERIVED_PREFIXES)}
@@ -32,13 +35,32 @@ def transfer(saved: Mapping[str, Tensor], saved_spec: Spec, method: Method, free
         encoders = {name for name, layer in method.named_modules() if isinstance(layer, LabelEncoder)}
         new_layers |= encoders & set(map(_layer_of, slots))
     kept = {name: saved[name] for name in slots if _layer_of(name) not in new_layers}
-    method.load_state_dict(kept, strict=False)
+    method.load_state_dict(_loosened(kept, method) if loosen else kept, strict=False)
     method.average.load_state_dict(method.generator.state_dict())
     share = sum(tensor.numel() for tensor in kept.values()) / sum(tensor.numel() for tensor in slots.values())
     new = ", ".join(sorted(new_layers)) or "nothing"
     say(f"Kept from the model: {len(kept)} of {len(slots)} tensors, {share:.1%} of the weights. New: {new}.")
+    if loosen:
+        say("The kept weights are shrunk to the size of new ones, so that they learn as fast.")
     if freeze:
         _freeze(method, freeze, set(kept))
+
+
+def _loosened(kept: Mapping[str, Tensor], method: Method) -> dict[str, Tensor]:
+    """Weights grow as they train, and Adam's steps do not, so an old layer hardly moves. Shrunk, it keeps its
+    direction, which holds most of what it knows.
+
+    New doublings are made smooth, since kept layers would pass their checkerboard on.
+    """
+    result = dict(kept)
+    for name, layer in method.named_modules():
+        weight, bias = f"{name}.weight", f"{name}.bias"
+        if weight in kept and isinstance(layer, nn.Linear | nn.Conv2d | nn.ConvTranspose2d):
+            ratio = float(layer.weight.detach().norm() / kept[weight].float().norm().clamp(min=1e-12))
+            result |= {key: min(ratio or ZERO_START_RATIO, 1) * kept[key] for key in (weight, bias) if key in kept}
+        elif isinstance(layer, nn.ConvTranspose2d) and layer.kernel_size == (4, 4):
+            start_smooth(layer)
+    return result
 
 
 def _freeze(method: Method, count: int, kept: set[str]) -> None:
