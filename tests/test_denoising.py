@@ -89,11 +89,12 @@ def test_a_consistency_model_is_the_identity_at_the_lowest_level_only():
     assert [float(denoiser.path.at(torch.tensor(t)).noise) for t in (0.0, 1.0)] == pytest.approx([0.002, 80], rel=1e-3)
 
 
-def test_its_levels_double_with_the_budget_and_are_drawn_log_normally():
-    method, seen = Consistency(SPEC, width=4, last_intervals=1280), []
-    for method.clock.progress in torch.linspace(0, 1, 50).tolist():
+def test_its_levels_double_with_the_steps_and_are_drawn_log_normally():
+    method, seen = Consistency(SPEC, width=4), []
+    for method.clock.steps in range(0, 600_000, 1000):
         seen.append(method.intervals)
-    assert list(dict.fromkeys(seen)) == [10, 20, 40, 80, 160, 320, 640, 1280]
+    assert list(dict.fromkeys(seen)) == [5, 10, 20, 40, 80, 160, 320, 640, 1280]
+    assert (seen.index(10), seen.index(20), seen.index(1280)) == (2, 4, 256)
     lower, higher = method.neighbours(torch.linspace(0, 1, 10_001))
     assert (float(lower.min()), float(higher.max())) == pytest.approx((SIGMA_MIN, SIGMA_MAX), rel=1e-4)
     assert (lower < higher).all()

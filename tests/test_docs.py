@@ -11,7 +11,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 def test_every_recipe_field_is_documented():
     kinds = [RunFields, *(zoo.methods.get(name).Settings for name in zoo.methods.names())]
-    page = (ROOT / "docs/training.md").read_text()
+    page = "".join((ROOT / "docs" / name).read_text() for name in ("training.md", "denoising.md"))
     assert [field for kind in kinds for field in kind.model_fields if f"`{field}`" not in page] == []
 
 

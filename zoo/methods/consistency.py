@@ -11,7 +11,7 @@ from zoo.networks.denoising.generator import SamplerChoice, Steps
 from zoo.networks.denoising.paths import SIGMA_MAX, SIGMA_MIN, Level
 
 RHO = 7
-LOG_NOISE_DEVIATION = 2.0
+LOG_NOISE_MEAN, LOG_NOISE_DEVIATION = -1.1, 2.0
 HUBER_FACTOR = 0.00054
 
 
@@ -19,7 +19,8 @@ class Consistency(Denoising):
     """f maps every point of a path from noise to the picture at its end. It is the identity at σ_min by construction,
     and learns to agree with itself at the next lower level, for the same picture and noise.
 
-    Departures from the paper: no dropout; and a share of the budget, not a count of steps, drives the curriculum.
+    Departures from the paper: no dropout; and the intervals start at 5, not 10, and double only as the steps of
+    training do. What f learns spreads upward one interval at a time, so a short run with many of them learns little.
     """
 
     name = "consistency"
@@ -29,22 +30,21 @@ class Consistency(Denoising):
     class Settings(Denoising.Settings):
         steps: Steps = 2
         sampler: SamplerChoice = "renoise"
-        first_intervals: Steps = Field(10, description="between noise levels, at the start")
+        first_intervals: Steps = Field(5, description="between noise levels, at the start")
         last_intervals: Steps = Field(1280, description="the most that they double to")
-        log_noise_mean: float = Field(-1.1, ge=-5, le=4, description="of the levels that it trains at")
+        steps_per_interval: int = Field(200, ge=1, description="of training, that a doubling waits for")
 
     @property
     def intervals(self) -> int:
-        """N(k) - 1 of equation 10: it doubles, and each value gets an equal share of the budget."""
-        first, last = self.settings.first_intervals, self.settings.last_intervals
-        stages = math.ceil(math.log2(max(last / first, 1))) + 1
-        return min(first << int(self.progress * stages), last)
+        """N(k) - 1 of the paper."""
+        earned = self.clock.steps // (self.settings.steps_per_interval * self.settings.first_intervals)
+        return min(self.settings.first_intervals << max(earned.bit_length() - 1, 0), self.settings.last_intervals)
 
     def neighbours(self, uniform: Tensor) -> tuple[Tensor, Tensor]:
         """σ_i and σ_(i+1), as often as a log-normal σ falls between them."""
         roots = torch.linspace(SIGMA_MIN ** (1 / RHO), SIGMA_MAX ** (1 / RHO), self.intervals + 1, device=self.device)
         sigmas = roots**RHO
-        below = torch.special.ndtr((sigmas.log() - self.settings.log_noise_mean) / LOG_NOISE_DEVIATION)
+        below = torch.special.ndtr((sigmas.log() - LOG_NOISE_MEAN) / LOG_NOISE_DEVIATION)
         index = torch.bucketize(torch.lerp(below[0], below[-1], uniform), below[1:-1])
         return sigmas[index], sigmas[index + 1]
 
