@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 
 import pytest
 import torch
@@ -16,7 +17,8 @@ from zoo.lab import collapse
 from zoo.lab.toys import on_points
 from zoo.methods import DDPM, Consistency, Distillation, LatentDiffusion, Lesson
 from zoo.methods.distillation import two_step_target
-from zoo.models.records import read_metrics
+from zoo.models.card import record
+from zoo.models.records import Copies, read_metrics
 from zoo.networks.denoising.denoiser import Estimate
 from zoo.networks.denoising.paths import PATHS, SIGMA_MAX, SIGMA_MIN, Level
 from zoo.networks.denoising.samplers import SAMPLERS, ddim
@@ -58,7 +60,7 @@ def teacher(bars, tmp_path_factory):
 
 def test_ddpm_learns_the_score_of_a_gaussian_mixture():
     torch.manual_seed(0)
-    means, deviation = torch.tensor([[-0.5, 0.0], [0.5, 0.3], [0.0, -0.5]]), 0.15
+    means, deviation = torch.tensor([[-0.4, 0.0], [0.4, 0.3], [0.0, -0.4]]), 0.12
     points = means[torch.randint(3, (256_000,))] + deviation * torch.randn(256_000, 2)
     denoiser = fitted(on_points("ddpm", 2), points).denoiser
     for t in (0.1, 0.3, 0.7):
@@ -148,9 +150,32 @@ def test_a_teacher_must_fit_and_stay_the_same(teacher, finished_run, bars, tmp_p
     assert "labels differ" in distil(data=write_npz(tmp_path / "colour.npz", 9, channels=3))
     assert "names no data" in refused("train", "distillation", "--teacher", teacher, "--out", tmp_path / "run")
     assert not (tmp_path / "run").exists()
+    assert "nothing to distil" in refused(
+        "train", "distillation", "--data", bars, "--teacher-share=0", "--out", tmp_path / "run"
+    )
     zoo.train("distillation", bars, out=tmp_path / "run", teacher=teacher, kimg=0.02)
     other = zoo.finetune(teacher, bars, out=tmp_path / "other", kimg=0.01)
     assert "the model that it starts from differs" in distil(model=other)
+
+
+def test_a_teacher_that_was_tuned_to_unlabelled_pictures_is_distilled_on_them(teacher, tmp_path):
+    data = write_npz(tmp_path / "plain.npz", 9, labelled=False)
+    tuned = zoo.finetune(teacher, data, out=tmp_path / "a", kimg=0.02, steps=3, sampler="heun")
+    assert zoo.load(tuned).evaluations() == 5
+    assert zoo.load(zoo.train("distillation", data, out=tmp_path / "b", teacher=tuned, kimg=0.02)).classes == [
+        "picture"
+    ]
+
+
+def test_what_descends_from_a_memorising_model_is_not_made_public(teacher, bars, tmp_path, hub):
+    source = shutil.copytree(teacher, tmp_path / "source")
+    record(source, copies=Copies(share=0.9, samples=256, training_pictures=3))
+    student = zoo.train("distillation", bars, out=tmp_path / "a", teacher=source, kimg=0.02)
+    for model in (student, zoo.finetune(student, bars, out=tmp_path / "b", kimg=0.02)):
+        assert not read_metrics(model).copies.memorising
+        assert "may still draw them" in (model / "README.md").read_text()
+        with pytest.raises(zoo.ZooError, match="may still draw them"):
+            zoo.push(model, "ada/model", public=True)
 
 
 def test_fine_tuning_a_student_teaches_its_teacher_the_new_data_first(teacher, bars, tmp_path):
@@ -189,8 +214,9 @@ def test_a_step_in_latents_costs_less_than_one_in_pixels(side):
 
 def test_stages_need_a_known_end_and_the_first_is_no_collapse(bars, tmp_path, capsys, monkeypatch):
     data = zoo.data.PictureData(bars)
-    with pytest.raises(zoo.ZooError, match="must know its end"):
-        plain_trainer(max_epochs=-1).fit(LatentDiffusion(data.spec), data)
+    for limits in ({"max_epochs": -1}, {"max_epochs": 1000, "max_time": {"seconds": 1}}):
+        with pytest.raises(zoo.ZooError, match="must know its end"):
+            plain_trainer(**limits).fit(LatentDiffusion(data.spec), data)
     monkeypatch.setattr("zoo.training.guard.variety", lambda pictures: float(pictures.labels is not None))
     monkeypatch.setattr("zoo.training.guard.STEPS_TO_FIND_VARIETY", 0)
     zoo.train(

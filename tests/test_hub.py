@@ -36,7 +36,7 @@ def test_a_push_is_private_one_commit_and_only_the_release(hub, model, capsys):
 def test_another_tools_file_is_pushed_as_a_model_that_keeps_its_licence(hub, bars, tmp_path):
     file = sample_file("stylegan2-ada-cond-32")
     zoo.push(file, "ada/bars")
-    assert set(files(hub)) == {".gitattributes", *RELEASE_FILES}
+    assert set(files(hub)) == {".gitattributes", *RELEASE_FILES} - {ANIMATION}
     assert same_pictures("ada/bars", file)
     tuned = zoo.finetune("ada/bars", bars, out=tmp_path / "run", kimg=0.004, batch=4)
     assert "keep their own licence" in (tuned / "README.md").read_text()

@@ -237,7 +237,7 @@ def test_lapgan_pyramid_reconstructs_exactly(size):
 
 def test_lapgan_levels_share_no_gradient():
     method = LAPGAN(zoo.Spec(channels=1, height=16, width=16), **SMALL_NETWORKS)
-    for k, level in enumerate(method.batch_type(method, torch.randn(4, 1, 16, 16), None).levels):
+    for k, level in enumerate(method.batch_type(method, torch.randn(4, 1, 16, 16), None).games):
         method.zero_grad()
         (method.generator_loss(level) + method.discriminator_loss(level) + method.r1_penalty(level)).backward()
         reached = {name for name, weight in method.named_parameters() if weight.grad is not None}
@@ -247,7 +247,7 @@ def test_lapgan_levels_share_no_gradient():
 
 def test_lapgan_judges_detail_beside_the_picture_that_it_is_for():
     method = LAPGAN(zoo.Spec(channels=1, height=16, width=16), **SMALL_NETWORKS)
-    level = method.batch_type(method, torch.randn(4, 1, 16, 16), None).levels[-1]
+    level = method.batch_type(method, torch.randn(4, 1, 16, 16), None).games[-1]
     logits, level.coarse = level.logits(level.real), level.coarse.flip(0)
     assert not torch.allclose(level.logits(level.real), logits)
 

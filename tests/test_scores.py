@@ -42,7 +42,7 @@ def test_a_model_and_its_saved_pictures_get_the_same_score(model, bars, tmp_path
     expected = zoo.evaluate(model, bars, n=70, seed=3)
     for out in (f"{tmp_path}/pngs/", f"{tmp_path}/samples.npz"):
         assert main(["sample", str(model), "-n", "70", "--seed", "3", "--out", out]) == 0
-        assert zoo.evaluate(out, bars) == expected | {"seed": None}
+        assert zoo.evaluate(out, bars) == expected | {"seed": None, "evaluations": None}
     assert numbers(zoo.evaluate(zoo.load(model).sample(70, seed=3), bars)) == numbers(expected)
     assert zoo.evaluate(model, bars, n=70, seed=4)["fid"] != expected["fid"]
 
@@ -125,7 +125,7 @@ def test_a_long_evaluation_shows_the_time_left(monkeypatch, capsys):
     ],
 )
 def test_other_backbones_never_borrow_inceptions_names(options, names):
-    assert list(zoo.evaluate(OTHER, REAL, **options)) == [*names, "seed", "protocol"]
+    assert list(zoo.evaluate(OTHER, REAL, **options)) == [*names, "seed", "protocol", "options", "evaluations"]
 
 
 def test_json_is_all_that_reaches_stdout(model, bars, capsys):

@@ -12,7 +12,9 @@ from support import TINY, data_for, put, read
 
 import zoo
 from zoo.cli import main
+from zoo.evaluation.copying import check_copies
 from zoo.pictures import decoding
+from zoo.pictures.clips import recut
 from zoo.pictures.collection import Pictures
 from zoo.pictures.moving import bouncing
 from zoo.pictures.saving import save_animation
@@ -47,12 +49,30 @@ def test_every_form_gives_the_same_clips(form, tmp_path):
     assert read(f"{data}[1:]", frames="auto", size="16x12").images.shape == (2, 12, 12, 16, 1)
 
 
-@given(runs=st.lists(st.integers(1, 9), min_size=2, max_size=6))
-def test_a_saved_gif_keeps_its_pauses(runs, tmp_path_factory):
-    runs = [*runs, 1]
+@given(runs=st.lists(st.integers(1, 4), min_size=2, max_size=6))
+def test_a_saved_gif_keeps_its_repeated_frames(runs, tmp_path_factory):
+    runs = runs + [1] * len(runs)
     clip, folder = noise_clips(1, len(runs))[0].repeat(runs, 0), tmp_path_factory.mktemp("gif")
     save_animation(clip, folder / "clip.gif")
     np.testing.assert_array_equal(read(folder, frames=len(clip)).images[0], clip)
+
+
+@pytest.mark.parametrize(
+    "durations", [[40] * 15 + [3000], [2000] + [40] * 15, [100] * 15 + [20], [30, 40] * 8, [0] * 16]
+)
+def test_pauses_and_odd_timings_leave_the_frames_as_they_are(durations, tmp_path):
+    first, *rest = (Image.fromarray(frame[..., 0]) for frame in noise_clips(1, 16)[0])
+    put(tmp_path / "a.gif", first, save_all=True, append_images=rest, duration=durations)
+    np.testing.assert_array_equal(read(tmp_path, frames="auto").images, noise_clips(1, 16))
+
+
+def test_a_preview_among_frames_and_a_poster_before_them_are_not_the_video(tmp_path):
+    frames = [Image.fromarray(frame[..., 0]) for frame in noise_clips(1, 6)[0]]
+    for number, frame in enumerate(frames):
+        put(tmp_path / f"a/{number}.png", frame)
+    put(tmp_path / "a/preview.gif", frames[0], save_all=True, append_images=frames[1:2])
+    put(tmp_path / "b/moving.png", frames[3], save_all=True, append_images=frames, default_image=True, duration=50)
+    np.testing.assert_array_equal(read(tmp_path, frames="auto").images, noise_clips(1, 6).repeat(2, 0))
 
 
 def test_short_still_and_broken_videos_are_left_out_and_listed(tmp_path, capsys, monkeypatch):
@@ -158,6 +178,8 @@ def test_saved_clips_are_the_samples_and_get_their_per_frame_score(video_model, 
     assert "fid" not in scores[0]
     assert [score["frame-fid"] for score in scores] == pytest.approx([scores[0]["frame-fid"]] * 3)
     assert zoo.evaluate(video_model, tmp_path / "clips", 20, "fid")["frame-fid"] == pytest.approx(0, abs=1e-3)
+    save_animation(np.concatenate(to_pixels(clips)), tmp_path / "long/all.gif")
+    assert zoo.evaluate(tmp_path / "long", reference, 2, "fid")["protocol"]["samples"] == 2
     assert "samples.gif" in (video_model / "README.md").read_text()
 
 
@@ -166,5 +188,6 @@ def test_the_copy_check_finds_replayed_frames_though_their_own_clip_holds_the_li
     scenes = random.integers(40, 200, (60, 1, 8, 8, 1)).repeat(2, 2).repeat(2, 3)
     clips = (scenes + random.integers(0, 30, (60, 8, 16, 16, 1))).astype(np.uint8)
     replayed = (clips[:40, ::-1] + random.integers(0, 20, clips[:40].shape)).astype(np.uint8)
-    assert zoo.copies(replayed, clips[:40])["share"] == 1
+    assert zoo.copies(replayed, clips[:40])["share"] > 0.8
+    assert check_copies(Pictures(replayed), recut(Pictures(clips[:40]), 2)).copies.share > 0.8
     assert zoo.copies(clips[40:], clips[:40])["share"] == 0

@@ -94,7 +94,8 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--seed", type=int, help="of the samples (default: 0)")
     evaluate.add_argument("--size", help=SIZE)
     evaluate.add_argument("--devices", type=int, help="GPUs to share the work (default: 1)")
-    evaluate.add_argument("--frames", help=f"{FRAMES}; needed only if both sides are files")
+    for comparing in (copies, evaluate):
+        comparing.add_argument("--frames", help=f"{FRAMES}; needed only if both sides are files")
     evaluate.add_argument("--save", action="store_true", help="record the score in the model's folder and card")
     for drawing in (sample, evaluate):
         drawing.add_argument("--steps", type=int, help="denoising models: more are slower and usually better")

@@ -7,12 +7,13 @@ import numpy as np
 import torch
 
 from zoo.evaluation.neighbours import nearest, softened
-from zoo.evaluation.subjects import PicturesLike, drawn, frames_like, read_pictures, read_subject
+from zoo.evaluation.subjects import PicturesLike, drawn, frames_like, frames_of, opened, read_pictures, read_subject
 from zoo.models import catalogue
 from zoo.models.card import record
 from zoo.models.records import Copies
 from zoo.networks.devices import true_float32
 from zoo.networks.generator import Generator
+from zoo.pictures.clips import Frames, checked_frames
 from zoo.pictures.collection import Pictures, with_channels
 from zoo.pictures.saving import save_grid
 
@@ -31,16 +32,22 @@ class CopyCheck(NamedTuple):
 
 
 def copies(
-    source: Generator | PicturesLike, data: PicturesLike, out: str | None = None, save: bool = False
+    source: Generator | PicturesLike,
+    data: PicturesLike,
+    out: str | None = None,
+    save: bool = False,
+    frames: Frames = None,
 ) -> dict[str, Any]:
     """The `share` of a model's samples, or of given pictures, that are near-copies of a picture in `data`.
 
     `out` names a grid of the closest pairs. `save` records the share in the model's folder and on its card.
+    `frames` reads files as clips.
     """
     folder = catalogue.own_release(source) if save else None
-    subject = read_subject(source, None, None)
+    training, frames = opened(data), checked_frames(frames)
+    subject = read_subject(source, None, None, frames or frames_of(training))
     checked = subject if isinstance(subject, Pictures) else subject.spec
-    check = check_copies(subject, read_pictures(data, checked.size, frames_like(checked)))
+    check = check_copies(subject, read_pictures(training, checked.size, frames or frames_like(checked)))
     if out:
         check.save_pairs(out)
     if folder:
@@ -52,7 +59,7 @@ def check_copies(subject: Generator | Pictures, training: Pictures) -> CopyCheck
     """A sample is a near-copy if its distance to a training picture is under 0.4 of that picture's to its neighbours.
 
     Several neighbours count, and duplicates do not, since a picture's twin would hide every copy of it. Of
-    clips, a frame of each sample is looked for among all frames, whose neighbours are those of other clips.
+    clips, a frame of each sample is looked for among all frames, whose neighbours are those of other videos.
     """
     count = min(SAMPLES, max(FEWEST_SAMPLES, PIXELS_SAMPLED // (training.size.width * training.size.height)))
     if isinstance(subject, Pictures):
@@ -80,6 +87,9 @@ def _gaps(training: Pictures, originals: np.ndarray, places: torch.Tensor) -> to
     some = torch.cat([softened(image[None]) for image in training.spread(SAMPLES).images])
     contrast = float(some.std())
     others, indices = nearest(originals, training.images)
-    counted = (others > DUPLICATE * contrast) & (indices != places[:, None])
+    videos = np.arange(len(training)) if training.names is None else training.names
+    counted = (others > DUPLICATE * contrast) & torch.from_numpy(
+        videos[indices.numpy()] != videos[places.numpy(), None]
+    )
     distinct = others.where(counted, torch.inf).sort(1).values[:, :NEIGHBOURS]
     return distinct.nan_to_num(posinf=contrast / 2).mean(1).clamp(min=1 / 255)

@@ -12,7 +12,7 @@ from zoo.evaluation.backbone import Backbone
 from zoo.evaluation.cost import sampling_cost
 from zoo.evaluation.features import Extractor
 from zoo.evaluation.protocol import FEWEST_UNBIASED, PER_FRAME, check_count, choose, protocol_of
-from zoo.evaluation.subjects import PicturesLike, drawn, read_reference, read_subject
+from zoo.evaluation.subjects import PicturesLike, drawn, frames_of, opened, read_reference, read_subject
 from zoo.models import catalogue
 from zoo.models.card import record
 from zoo.models.records import Score
@@ -51,14 +51,13 @@ def evaluate(
     if n is not None:
         check_count(n, "generated")
     folder = catalogue.own_release(source) if save else None
-    subject = read_subject(source, n, fit, frames := checked_frames(frames))
+    real, frames = opened(data), checked_frames(frames)
+    subject = read_subject(source, n, fit, frames or frames_of(real))
     if isinstance(subject, Generator):
-        subject.options(**options)  # so that a mistake is found before the reference is read
+        subject.options(**options)  # so that a mistake is found before any feature is computed
     elif options:
         raise ZooError(f"`{next(iter(options))}` is an option of models, and these are pictures. Leave it out.")
-    reference = read_reference(data, subject if isinstance(subject, Pictures) else subject.spec, fit, frames)
-    if reference.frames and isinstance(subject, Pictures) and not subject.frames:
-        subject = read_subject(source, n, fit, "auto")
+    reference = read_reference(real, subject if isinstance(subject, Pictures) else subject.spec, fit, frames)
     if isinstance(subject, Generator) and subject.device != places[0]:
         subject = copy.deepcopy(subject).to(places[0])
     extractor = Extractor(Backbone(backbone), places)

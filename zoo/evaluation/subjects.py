@@ -22,6 +22,7 @@ from zoo.spec import Size, Spec
 from zoo.storage import StrPath
 
 PicturesLike = StrPath | np.ndarray | torch.Tensor
+Opened = Source | np.ndarray | torch.Tensor
 
 
 def as_pictures(images: np.ndarray | torch.Tensor, clips: bool = False) -> Pictures:
@@ -41,10 +42,20 @@ def as_pictures(images: np.ndarray | torch.Tensor, clips: bool = False) -> Pictu
     return from_arrays(images, None, "the given array")
 
 
-def read_pictures(data: PicturesLike, size: Size | None, frames: Frames = None) -> Pictures:
-    if isinstance(data, np.ndarray | torch.Tensor):
+def opened(data: PicturesLike | Opened) -> Opened:
+    """A source keeps the arrays that it has read, so asking it twice costs nothing."""
+    return Source.parse(data) if isinstance(data, str | os.PathLike) else data
+
+
+def frames_of(data: Opened) -> Frames:
+    """What files are read as, to be compared with this data."""
+    return "auto" if (data.holds_clips if isinstance(data, Source) else data.ndim == 5) else None
+
+
+def read_pictures(data: PicturesLike | Opened, size: Size | None, frames: Frames = None) -> Pictures:
+    if not isinstance(data := opened(data), Source):
         return resized(recut(as_pictures(data, clips=True), frames), size)
-    return Source.parse(data).read(size, frames=frames)
+    return data.read(size, frames=frames)
 
 
 def frames_like(scored: Spec | Pictures) -> Frames:
@@ -52,10 +63,10 @@ def frames_like(scored: Spec | Pictures) -> Frames:
 
 
 def read_reference(
-    data: PicturesLike, scored: Spec | Pictures, size: Size | None = None, frames: Frames = None
+    data: PicturesLike | Opened, scored: Spec | Pictures, size: Size | None = None, frames: Frames = None
 ) -> Pictures:
     """Arrays keep their own size. Files are brought to that of what is scored, and read as clips if it is video."""
-    is_array = isinstance(data, np.ndarray | torch.Tensor) or Source.parse(data).is_array
+    is_array = not isinstance(data := opened(data), Source) or data.is_array
     reference = read_pictures(data, size or (None if is_array else scored.size), frames or frames_like(scored))
     check_count(len(reference), "real")
     return reference

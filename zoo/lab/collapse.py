@@ -45,7 +45,7 @@ def samples(
     name: str, modes: Tensor, steps: int = STEPS, options: dict[str, Any] | None = None, **settings: Any
 ) -> Tensor:
     torch.default_generator.manual_seed(int(torch.randint(2**31, ())))
-    method = on_points(name, 2, waves=WAVES, **{"lr": 4e-3} | SETTINGS.get(name, {}) | settings)
+    method = on_points(name, 2, waves=WAVES, lr=4e-3, **SETTINGS.get(name, {}) | settings)
     real = modes[torch.randint(len(modes), (steps, BATCH))] + DEVIATION * torch.randn(steps, BATCH, 2)
     with quiet_lightning():
         trainer = Trainer(accelerator="cpu", **SILENT, max_epochs=1, callbacks=[Budget(kimg=steps * BATCH / 1000)])

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, cast
 
 import torch
 from pydantic import BeforeValidator, Field
@@ -122,7 +122,7 @@ class GAN(Method):
 
     def setup(self, stage: str) -> None:
         if self.settings.feature_weight:
-            self.transient["features"].pretrained.fetch()
+            cast(FeatureDiscriminator, self.transient["features"]).pretrained.fetch()
 
     @cached_property
     def phases(self) -> Sequence[Phase]:

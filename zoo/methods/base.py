@@ -11,6 +11,7 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 import torch
 from lightning import LightningModule
+from lightning.pytorch.callbacks import Timer
 from pydantic import Field
 from torch import Tensor, nn
 from torch.optim import Optimizer
@@ -182,8 +183,12 @@ class Method(LightningModule):
     def on_train_start(self) -> None:
         steps = math.inf if self.budgeted else self.trainer.estimated_stepping_batches
         self.planned_steps = steps if 0 < steps < math.inf else None
-        if not (self.budgeted or self.planned_steps) and any(phase.stop < 1 for phase in self.phases):
-            raise ZooError(f"{self.name} trains in stages, so it must know its end. Set max_steps, or add a `Budget`.")
+        timed = any(isinstance(callback, Timer) for callback in self.trainer.callbacks)  # type: ignore[attr-defined]
+        if not self.budgeted and (timed or not self.planned_steps) and any(phase.stop < 1 for phase in self.phases):
+            raise ZooError(
+                f"{self.name} trains in stages, so it must know its end. Add a `Budget`, or set max_steps "
+                "without max_time."
+            )
 
     def training_step(self, batch: Tensor | Sequence[Tensor], batch_idx: int) -> None:
         real, labels = self._unpacked(batch)

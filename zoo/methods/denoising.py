@@ -56,7 +56,7 @@ class Denoising(OptionallyConditional, Method):
         lr: float = Field(3e-3, gt=0, description="the learning rate")
         betas: tuple[Beta, Beta] = Field((0.9, 0.99), description="Adam's decay rates")
         warmup_steps: int = Field(50, ge=0)
-        label_dropout: float = Field(0.1, ge=0, lt=1, description="share of labels that are withheld, for guidance")
+        label_dropout: float = Field(0.1, gt=0, lt=1, description="share of labels that are withheld, for guidance")
         steps: Steps = Field(32, description="the released model's default")
         sampler: SamplerChoice = Field("ddim", description="the released model's default")
 

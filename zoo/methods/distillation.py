@@ -3,13 +3,14 @@
 import copy
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
 
+from zoo.errors import ZooError
 from zoo.methods.base import Phase
 from zoo.methods.ddpm import noise_prediction
 from zoo.methods.denoising import Denoising, Lesson
@@ -51,6 +52,12 @@ class Distillation(Denoising):
     def learn_from(self, teacher: Any) -> None:
         self.teacher.load_state_dict(teacher.denoiser.state_dict())
 
+    def on_train_start(self) -> None:
+        super().on_train_start()
+        is_new = not self.teacher.get_parameter("network.middle.0.second.weight").any()  # a layer that starts at 0
+        if is_new and not self.settings.teacher_share:
+            raise ZooError("There is nothing to distil. Give --teacher MODEL, or a teacher_share above 0 to train one.")
+
     def build_phases(self) -> list[Phase]:
         """Each round has an optimiser of its own, and so a rate that falls to 0 within it."""
         share, halvings = self.settings.teacher_share, self.settings.halvings
@@ -73,7 +80,7 @@ class Distillation(Denoising):
     def halving_loss(self, steps: int, lesson: Lesson) -> Tensor:
         """Algorithm 2, with the weight SNR + 1, which makes it the error in v."""
         t = ((lesson.uniform * steps).floor() + 1) / steps
-        target = two_step_target(self.transient["tutor"], lesson, t, 1 / steps)
+        target = two_step_target(cast(Denoiser, self.transient["tutor"]), lesson, t, 1 / steps)
         level = self.generator.denoiser.path.at(t)
         guess = lesson.estimate(self.generator.denoiser, level).picture
         return ((guess - target) / level.noise).square().mean()

@@ -116,6 +116,7 @@ class Training(Fields):
     licence: str | None = None
     imported_weights: bool = False  # they come from another tool's file, or were fine-tuned from one
     imagenet_features: bool = False  # a discriminator read them, in this training or in that of its source
+    memorising_source: bool = False  # a model that it descends from failed the copy check
     pictures_seen: int | None = None
     seconds: float | None = None
     hardware: str | None = None
@@ -129,6 +130,11 @@ class Metrics(Fields):
     illustration: str | None = None  # its caption
     copies: Copies | None = None
     sampling: Sampling | None = None
+
+    @property
+    def memorising(self) -> bool:
+        """Its own check sees only its own data, so a source's verdict stands."""
+        return self.training.memorising_source or bool(self.copies and self.copies.memorising)
 
     def with_score(self, new: Score) -> "Metrics":
         """One entry per protocol, seed and options; new values join or replace the old ones."""

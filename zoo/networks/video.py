@@ -68,7 +68,8 @@ class VideoGenerator(LatentGenerator):
             return shared.expand_as(own) if options.get("hold") == part else own
 
         content = truncation * normal(self.content_dim, "content")
-        motion = [normal(self.motion_dim, "motion") for _ in range(1 + options.get("frames", self.spec.frames))]
+        frames: Any = options.get("frames", self.spec.frames)
+        motion = [normal(self.motion_dim, "motion") for _ in range(1 + frames)]
         return self._clips(torch.cat([content, *motion], 1))
 
     def frames_at(self, z: Tensor, times: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 import re
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -38,7 +38,8 @@ def recut(clips: Pictures, frames: Frames) -> Pictures:
     pieces = clips.frames // frames
     kept = (clip[: pieces * frames].tobytes() for clip in clips.images)
     images = gathered(kept, (len(clips) * pieces, frames, *clips.images.shape[2:]), "The clips")
-    return replace(clips, images=images, labels=None if clips.labels is None else clips.labels.repeat(pieces, 0))
+    labels = None if clips.labels is None else clips.labels.repeat(pieces, 0)
+    return replace(clips, images=images, labels=labels, names=np.arange(len(clips)).repeat(pieces))
 
 
 def clips_of_files(pictures: Pictures, frames: Frames) -> Pictures:
@@ -74,10 +75,16 @@ def _videos(pictures: Pictures) -> dict[str, list[int]]:
     files: dict[str, list[int]] = defaultdict(list)
     for row, name in enumerate(pictures.names.tolist()):
         files[name].append(row)
-    animated = {_folder(name) for name, rows in files.items() if len(rows) > 1}
+    stills = Counter(_folder(name) for name, rows in files.items() if len(rows) == 1)
+    animations = Counter(_folder(name) for name, rows in files.items() if len(rows) > 1)
     videos: dict[str, list[int]] = defaultdict(list)
     for name in sorted(files, key=_by_number):
-        videos[name if _folder(name) in animated else _folder(name)] += files[name]
+        is_frame = len(files[name]) == 1 and stills[_folder(name)] > animations[_folder(name)]
+        videos[_folder(name) if is_frame else name] += files[name]
+    if folders := [name for name in videos if name.endswith("/")]:
+        say(
+            f"The pictures of a folder count as the frames of a video, in {len(folders):,} folders such as {folders[0]}"
+        )
     return videos
 
 

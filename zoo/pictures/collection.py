@@ -69,7 +69,8 @@ class Pictures:
             two_valued = ((self.labels == low) | (self.labels == high)).all(0)
             levels = [pair if two else None for *pair, two in zip(low.tolist(), high.tolist(), two_valued, strict=True)]
             fields["vectors"] = {"mean": mean.tolist(), "deviation": deviation.tolist(), "levels": levels}
-        return validated(Spec, fields | self.size._asdict(), "these pictures (--size scales them)")
+        what = "clips (--size scales them, and --frames cuts them)" if self.frames else "pictures (--size scales them)"
+        return validated(Spec, fields | self.size._asdict(), f"these {what}")
 
     @cached_property
     def pixel_digest(self) -> str:
@@ -122,6 +123,8 @@ def from_arrays(images: np.ndarray, labels: np.ndarray | None, where: object) ->
             f"The images of {where} have the shape {images.shape}. Give (N, H, W, C), or clips as (N, T, H, W, C), "
             "with C from 1 to 4."
         )
+    if images.ndim == 5 and images.shape[1] == 1:
+        raise ZooError(f"The clips of {where} have one frame. Give longer ones, or pictures as (N, H, W, C).")
     if not images.size:
         raise ZooError(f"There are no pictures in {where}. Add some, or name other data.")
     if labels is None:

@@ -1,6 +1,8 @@
 """One picture file to upright pixels of the wanted size."""
 
+import itertools
 import math
+import statistics
 import struct
 from typing import IO, NamedTuple
 
@@ -11,7 +13,7 @@ from zoo.pictures.formats import opened
 from zoo.spec import Size
 
 ANIMATION_FORMATS = ("GIF", "PNG", "WEBP", "AVIF")
-SHORTEST_DURATION = 20  # in milliseconds; browsers take a shorter one as not given
+MOST_REPEATS = 4
 MAX_FILE_FRAMES, MAX_ANIMATION_BYTES = 10_000, 1 << 30
 SIDEWAYS_ORIENTATIONS = {5, 6, 7, 8}
 TURNS: dict[object, Image.Transpose] = {
@@ -87,7 +89,8 @@ def decode(file: IO[bytes], name: str, size: Size, keep_alpha: bool) -> np.ndarr
 def decode_frames(file: IO[bytes], name: str, size: Size, keep_alpha: bool) -> np.ndarray | Tones:
     """Like `decode`, but (T, H, W, C) for an animation.
 
-    Encoders store equal frames as one that lasts longer, so each is repeated by its duration over the shortest.
+    Encoders store equal frames as one that lasts longer, so a frame is repeated by its duration over the usual one.
+    A long pause is not motion, and counts once.
     """
     image = opened(file, name)
     if image.format not in ANIMATION_FORMATS or not getattr(image, "is_animated", False):
@@ -97,11 +100,12 @@ def decode_frames(file: IO[bytes], name: str, size: Size, keep_alpha: bool) -> n
     if image.n_frames > most:  # type: ignore[attr-defined]
         raise too_long
     frames, durations = [], []
-    for frame in ImageSequence.Iterator(image):
+    posters = int(bool(image.info.get("default_image")))  # what a PNG shows where it cannot move
+    for frame in itertools.islice(ImageSequence.Iterator(image), posters, None):
         frames.append(_plain_pixels(frame, size, keep_alpha))
         durations.append(frame.info.get("duration") or 0)
-    shortest = min((duration for duration in durations if duration >= SHORTEST_DURATION), default=math.inf)
-    repeats = [max(1, round(duration / shortest)) for duration in durations]
+    usual = min(statistics.multimode(durations)) or math.inf
+    repeats = [times if 1 < (times := round(duration / usual)) <= MOST_REPEATS else 1 for duration in durations]
     if sum(repeats) > most:
         raise too_long
     return np.stack(frames).repeat(repeats, 0)

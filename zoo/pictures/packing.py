@@ -7,7 +7,6 @@ import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple, TypeVar
 
@@ -39,10 +38,12 @@ class Decoding(NamedTuple):
     animations: bool  # all their frames, not just the first
 
     def at(self, size: Size) -> Callable[[IO[bytes], str], np.ndarray | Tones]:
-        return partial(decode_frames if self.animations else decode, size=size, keep_alpha=self.keep_alpha)
+        return lambda file, name: (decode_frames if self.animations else decode)(file, name, size, self.keep_alpha)
 
 
-def read_each(entries: Sequence[Entry], read: Callable[[IO[bytes], str], Result]) -> Iterator[Result | str]:
+def read_each(
+    entries: Sequence[Entry], read: Callable[[IO[bytes], str], Result], per_task: int = FILES_PER_TASK
+) -> Iterator[Result | str]:
     """For each entry in turn, what `read` makes of it, or the reason why it cannot be read."""
 
     def attempt(entry: Entry) -> Result | str:
@@ -54,12 +55,12 @@ def read_each(entries: Sequence[Entry], read: Callable[[IO[bytes], str], Result]
         except Exception as error:  # Pillow's plugins report damage with every kind
             return getattr(error, "strerror", None) or str(error) or "it is damaged"
 
-    threads, starts = min(os.cpu_count() or 1, MOST_THREADS), iter(range(0, len(entries), FILES_PER_TASK))
+    threads, starts = min(os.cpu_count() or 1, MOST_THREADS), iter(range(0, len(entries), per_task))
     with own_pixel_limit(), ThreadPoolExecutor(threads) as pool, progress("Reading", len(entries)) as bar:
         pending: deque[Future[list[Result | str]]] = deque()
         while True:
             for start in itertools.islice(starts, 2 * threads - len(pending)):
-                pending.append(pool.submit(list, map(attempt, entries[start : start + FILES_PER_TASK])))
+                pending.append(pool.submit(list, map(attempt, entries[start : start + per_task])))
             if not pending:
                 return
             yield from (results := pending.popleft().result())
@@ -84,7 +85,8 @@ def pack(entries: Sequence[Entry], size: Size, decoding: Decoding, path: Path) -
             out.seek(row * math.prod(shape))
             out.write(pixels.tobytes())
 
-        for place, result in enumerate(read_each(entries, decoding.at(size))):
+        per_task = 1 if decoding.animations else FILES_PER_TASK
+        for place, result in enumerate(read_each(entries, decoding.at(size), per_task)):
             if isinstance(result, str):
                 faults.append((place, result))
                 continue

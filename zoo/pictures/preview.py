@@ -7,7 +7,7 @@ from zoo.console import say
 from zoo.errors import ZooError
 from zoo.pictures.arrays import write_npz
 from zoo.pictures.clips import Frames, checked_frames
-from zoo.pictures.saving import save_grid
+from zoo.pictures.saving import MAX_GRID_SIDE, save_grid
 from zoo.pictures.sources import SIZE_OF_MIXED_FOLDERS, Source, Transparency
 from zoo.spec import Size, SizeLike
 from zoo.storage import StrPath
@@ -35,7 +35,8 @@ def preview(
         write_npz(path, images=pictures.images, **labels, **{"classes": spec.classes} if spec.classes else {})
     elif out:
         side = min(MOST_COLUMNS, SHEET_SIDE // max(spec.size))
-        save_grid(pictures.spread(side if spec.frames else side**2).images, out)
+        some = pictures.spread(side if spec.frames else side**2).images
+        save_grid(some[:, : MAX_GRID_SIDE // (2 * spec.width)] if spec.frames else some, out)
     if out:
         say(f"Wrote {out}")
     return {

@@ -89,6 +89,11 @@ class Source:
             return any(find_idx(self.path, split) for split in SPLITS)
         return self.path.suffix.lower() == ".npz"
 
+    @property
+    def holds_clips(self) -> bool:
+        """Files are clips only when they are read as such."""
+        return self.is_array and self._arrays.frames is not None
+
     def survey(self) -> Survey:
         if self.is_array:
             arrays = self._arrays

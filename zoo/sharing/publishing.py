@@ -10,7 +10,16 @@ from zoo.errors import ZooError
 from zoo.models import card, hub
 from zoo.models.catalogue import RUN_LATEST
 from zoo.models.loading import read_generator
-from zoo.models.records import CARD, CONFIG, FINETUNE_WEIGHTS, METRICS, MOST_COPIES, RELEASE_FILES, Copies, read_metrics
+from zoo.models.records import (
+    CARD,
+    CONFIG,
+    FINETUNE_WEIGHTS,
+    METRICS,
+    MOST_COPIES,
+    RELEASE_FILES,
+    Metrics,
+    read_metrics,
+)
 from zoo.models.weights import read_tensors
 from zoo.sharing.conversion import as_folder
 from zoo.storage import RUN_MARKER, StrPath
@@ -29,10 +38,10 @@ def push(
     """
     with as_folder(model, RELEASE_FILES) as folder:
         _check_whole(folder, model)
-        copies = read_metrics(folder).copies if (folder / METRICS).exists() else None
+        metrics = read_metrics(folder) if (folder / METRICS).exists() else None
         if guarded := public and not allow_copies:
-            _check_copies(copies)
-        return _upload(folder, repo_id, public, replace_card, bool(copies and copies.memorising), guarded)
+            _check_copies(metrics)
+        return _upload(folder, repo_id, public, replace_card, bool(metrics and metrics.memorising), guarded)
 
 
 def _upload(folder: Path, repo_id: str, public: bool, replace_card: bool, memorising: bool, guarded: bool) -> str:
@@ -77,8 +86,13 @@ def _upload(folder: Path, repo_id: str, public: bool, replace_card: bool, memori
     return f"{repo_id}@{commit.oid}"
 
 
-def _check_copies(copies: Copies | None) -> None:
-    if copies is None:
+def _check_copies(metrics: Metrics | None) -> None:
+    if metrics and metrics.training.memorising_source:
+        raise ZooError(
+            "Nothing was pushed: this model started from, or was taught by, one that copies its training pictures, and "
+            "may still draw them. Push it without --public, or add --allow-copies if they may be seen by anyone."
+        )
+    if (copies := metrics and metrics.copies) is None:
         say("This model has no copy check on record. `zoo copies MODEL --data DATA --save` makes one.")
     elif copies.memorising:
         raise ZooError(

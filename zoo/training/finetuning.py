@@ -5,10 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from torch import Tensor
 
-from zoo.console import say
 from zoo.errors import ZooError
 from zoo.methods import GAN
 from zoo.models.loading import read_generator
@@ -23,7 +21,7 @@ from zoo.training.choices import settled
 from zoo.training.planning import plan
 from zoo.training.recipe import Recipe, RunFields, read_recipe, resolve
 from zoo.training.release import Origin, finetuning_state
-from zoo.training.run import data_of, fit, new_method
+from zoo.training.run import data_of, fit, label_if_needed, new_method
 from zoo.training.transfer import shapes_of, transfer
 from zoo.validation import read_yaml
 
@@ -67,18 +65,15 @@ def finetune(
     def choose() -> dict[str, Any]:
         planned = plan(asked, pictures, source.spec.size)
         # A model that grows has new pictures to learn in any case. One that does not may only need to go on.
-        grows = not recipe and "size" in planned and min(Size.parse(planned["size"])) >= 2 * min(source.spec.size)
-        usual = read_recipe(GROWING_RECIPE if grows else DEFAULT_RECIPE, RECIPES)
+        grows = "size" in planned and min(Size.parse(planned["size"])) >= 2 * min(source.spec.size)
+        usual = read_recipe(GROWING_RECIPE if grows and not (recipe or asked.run.freeze) else DEFAULT_RECIPE, RECIPES)
         return planned | (usual if issubclass(asked.method, GAN) else {})
 
     resolved, choices = settled([inherited, defaults], choose, given, out)
     _check_networks(resolve(inherited, {"data": resolved.run.data}), resolved, source, rest, folder)
 
     batches = data_of(resolved, pictures)
-    if resolved.method.takes_labels(resolved.settings) and batches.pictures.labels is None:
-        say("The new pictures have no labels, so they become the model's one class.")
-        one_class = np.zeros(len(batches.pictures), np.int64)
-        batches.pictures = replace(batches.pictures, labels=one_class, classes=("picture",))
+    label_if_needed(batches, resolved)
     method = new_method(resolved, batches.spec)
     transfer(
         source.state_dict(prefix="generator.") | rest, source.spec, method, resolved.run.freeze, resolved.run.loosen
@@ -94,8 +89,12 @@ def _check_networks(old: Recipe, new: Recipe, source: Generator, rest: Mapping[s
         method = new_method(recipe, source.spec)
         return method.generator.state_dict() | finetuning_state(method), method.generator.arguments
 
+    def shaping(arguments: Any) -> dict[str, Any]:
+        """Without the defaults of sampling, which may change."""
+        return arguments.model_dump(exclude=set(source.Options.model_fields))
+
     def is_the_sources(tensors: dict[str, Tensor], arguments: Any) -> bool:
-        return shapes_of(tensors) == shapes_of(saved) and arguments == source.arguments
+        return shapes_of(tensors) == shapes_of(saved) and shaping(arguments) == shaping(source.arguments)
 
     check_tensors(saved, networks(old)[0], folder)
     if new.method is old.method and new.method.takes_labels(new.settings) != source.spec.labelled:

@@ -39,7 +39,7 @@ def plan(asked: Recipe, source: Source, start: Size | None = None) -> dict[str, 
         work = run.kimg * WORK_PER_KIMG * math.prod(size) / USUAL_SIDE**2
     processes = math.prod(hardware.job(run.devices)[:2])
     width = dict(asked.settings)["width"] if "width" in asked.settings.model_fields_set else None
-    settings = choose_settings(survey, size, work, processes, on_gpu, width)
+    settings = choose_settings(survey, size, work, processes, on_gpu, width, new_networks=not start)
     settings["keep_best"] = run.checks > 0 or "checks" not in run.model_fields_set
     return {key: value for key, value in settings.items() if not (start and key in NETWORK_FIELDS)}
 
@@ -60,14 +60,20 @@ def choose_size(survey: Survey, work: float) -> Size:
 
 
 def choose_settings(
-    survey: Survey, size: Size, work: float, processes: int, on_gpu: bool, width: int | None = None
+    survey: Survey,
+    size: Size,
+    work: float,
+    processes: int,
+    on_gpu: bool,
+    width: int | None = None,
+    new_networks: bool = True,
 ) -> dict[str, Any]:
     area = math.prod(size) / USUAL_SIDE**2
     plenty = work / 1200 / max(area, 0.5)  # 1 is ten minutes on two cores, at 64 pixels
     width = width or 8 * min(max(round(4 * plenty**0.25), 3), 12)
     # Pretrained features teach textures quickly, but shapes poorly, so flat pictures learn their shapes first.
     flat = survey.flatness > FLAT
-    drawings = flat and survey.pictures < FEW_PICTURES
+    drawings = new_networks and flat and survey.pictures < FEW_PICTURES
     share = (64 if area <= 4 else 16) if on_gpu else (32 if flat and not drawings and area <= 1 else 16)
     few = survey.pictures < (FEW_FLAT_PICTURES if flat else FEW_PICTURES)
     return {

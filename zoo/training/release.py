@@ -39,15 +39,17 @@ class Origin:
     digest: str
     imported_weights: bool
     imagenet_features: bool
+    memorising: bool
 
     @classmethod
     def of(cls, model: StrPath, folder: Path) -> "Origin":
         """A run's snapshot has no record of its own; its run has."""
         if (folder / METRICS).exists():
-            noted = dict(read_metrics(folder).training)
+            metrics = read_metrics(folder)
+            noted = dict(metrics.training) | {"memorising_source": metrics.memorising}
         else:
             noted = read_json(folder.parent / RUN_MARKER) if (folder.parent / RUN_MARKER).exists() else {}
-        lineage = (noted.get(key, False) for key in ("imported_weights", "imagenet_features"))
+        lineage = (noted.get(key, False) for key in ("imported_weights", "imagenet_features", "memorising_source"))
         return cls(catalogue.public_name(model), storage.sha256(folder / WEIGHTS), *lineage)
 
 
@@ -57,6 +59,7 @@ def lineage(recipe: Recipe, origin: Origin | None) -> dict[str, bool]:
     return {
         "imported_weights": origin is not None and origin.imported_weights,
         "imagenet_features": features or (origin is not None and origin.imagenet_features),
+        "memorising_source": origin is not None and origin.memorising,
     }
 
 

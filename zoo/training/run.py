@@ -4,9 +4,11 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from lightning import Callback, Trainer
 from lightning.fabric.utilities.warnings import PossibleUserWarning
@@ -49,6 +51,8 @@ def train(recipe: StrPath, data: StrPath | None = None, *, out: StrPath, **field
     source = Source.parse(asked.run.data)
     resolved, choices = settled(beneath, lambda: plan(asked, source), given, out)
     batches = data_of(resolved, source)
+    if teacher and len(teacher.generator.classes) == 1:
+        label_if_needed(batches, resolved)
     method = new_method(resolved, batches.spec)
     if teacher:
         teacher.teach(method)
@@ -61,6 +65,13 @@ def data_of(recipe: Recipe, source: Source) -> PictureData:
         raise ZooError(f"{run.method} learns single pictures. Leave out frames, or choose a video method.")
     frames: Frames = run.frames or ("auto" if recipe.method.learns_clips else None)
     return PictureData(source, run.batch, run.size, run.seed, run.transparency, frames)
+
+
+def label_if_needed(data: PictureData, recipe: Recipe) -> None:
+    """For a run that goes on from a conditional model."""
+    if recipe.method.takes_labels(recipe.settings) and data.pictures.labels is None:
+        say("The new pictures have no labels, so they become the model's one class.")
+        data.pictures = replace(data.pictures, labels=np.zeros(len(data.pictures), np.int64), classes=("picture",))
 
 
 def new_method(recipe: Recipe, spec: Spec) -> Method:

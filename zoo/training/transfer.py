@@ -13,7 +13,7 @@ from zoo.networks.labels import LabelEncoder
 from zoo.spec import Spec
 from zoo.training.release import DERIVED_PREFIXES
 
-ZERO_START_RATIO = 0.3  # for a layer that is 0 when new
+KEPT_SHARE = 0.3  # of what a layer has learnt, if it starts from constants and so has no size to go back to
 
 
 def shapes_of(tensors: Mapping[str, Tensor]) -> dict[str, Any]:
@@ -57,7 +57,9 @@ def _loosened(kept: Mapping[str, Tensor], method: Method) -> dict[str, Tensor]:
         weight, bias = f"{name}.weight", f"{name}.bias"
         if weight in kept and isinstance(layer, nn.Linear | nn.Conv2d | nn.ConvTranspose2d):
             ratio = float(layer.weight.detach().norm() / kept[weight].float().norm().clamp(min=1e-12))
-            result |= {key: min(ratio or ZERO_START_RATIO, 1) * kept[key] for key in (weight, bias) if key in kept}
+            result |= {key: min(ratio or KEPT_SHARE, 1) * kept[key] for key in (weight, bias) if key in kept}
+        elif weight in kept and isinstance(layer, nn.BatchNorm2d):  # wakes channels that the old data had silenced
+            result |= {weight: 1 + KEPT_SHARE * (kept[weight] - 1), bias: KEPT_SHARE * kept[bias]}
         elif isinstance(layer, nn.ConvTranspose2d) and layer.kernel_size == (4, 4):
             start_smooth(layer)
     return result
