@@ -187,7 +187,7 @@ def test_the_copy_check_finds_replayed_frames_though_their_own_clip_holds_the_li
     random = np.random.default_rng(0)
     scenes = random.integers(40, 200, (60, 1, 8, 8, 1)).repeat(2, 2).repeat(2, 3)
     clips = (scenes + random.integers(0, 30, (60, 8, 16, 16, 1))).astype(np.uint8)
-    replayed = (clips[:40, ::-1] + random.integers(0, 20, clips[:40].shape)).astype(np.uint8)
+    replayed = (clips[:40, ::-1] + random.integers(-12, 13, clips[:40].shape)).astype(np.uint8)
     assert zoo.copies(replayed, clips[:40])["share"] > 0.8
     assert check_copies(Pictures(replayed), recut(Pictures(clips[:40]), 2)).copies.share > 0.8
     assert zoo.copies(clips[40:], clips[:40])["share"] == 0

@@ -27,6 +27,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "wgan": {"clip": 0.1, "d_lr_ratio": 1},
     "wgan-gp": {"penalty_weight": 0.1},
     "r3gan": {"gamma": 0.3, "gamma_fall": 30},
+    "consistency": {"steps_per_interval": 10},
 }
 
 _ANGLES, _ROW = torch.arange(8) * math.pi / 4, torch.linspace(-0.8, 0.8, 5)
