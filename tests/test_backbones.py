@@ -15,7 +15,7 @@ from zoo.evaluation.backbone import Backbone
 
 @pytest.fixture(scope="module")
 def inception_weights(fetched):
-    return torch.load(fetched(pretrained._inception_weights), weights_only=True)
+    return torch.load(fetched(pretrained.inception_weights), weights_only=True)
 
 
 @pytest.fixture

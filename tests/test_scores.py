@@ -1,5 +1,6 @@
 import json
 import math
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from support import bar_pictures, write_npz
-from torch_fidelity import metric_fid
+from torch_fidelity import metric_fid, metric_kid
 from torchmetrics import MetricCollection
 
 import zoo
@@ -36,6 +37,19 @@ def test_frechet_distance_is_torch_fidelitys_for_any_counts(counts, seed):
     (expected,) = metric_fid.fid_statistics_to_metric(*moments, verbose=False).values()
     assert statistics.frechet_distance(first, second) == pytest.approx(expected, rel=1e-5)
     assert 0 <= statistics.frechet_distance(first, first) < 1e-9
+
+
+@given(counts=st.tuples(st.integers(2, 300), st.integers(2, 300)), seed=st.integers(0, 99))
+def test_sets_that_are_taken_in_parts_give_torch_fidelitys_distances(counts, seed):
+    random = torch.Generator().manual_seed(seed)
+    first, second = (torch.rand(count, 8, generator=random) + shift for shift, count in enumerate(counts))
+    whole = statistics.frechet_distance(first, second)
+    with mock.patch.multiple(statistics, KID_SUBSET_SIZE=20, DISTANCE_ROWS=50, FACTOR_ROWS=30):
+        expected = metric_kid.kid_features_to_metric(first, second, kid_subset_size=min(20, *counts), verbose=False)
+        assert statistics.kernel_distance(first, second) == pytest.approx(
+            expected[metric_kid.KEY_METRIC_KID_MEAN], 1e-4
+        )
+        assert statistics.frechet_distance(first, second) == pytest.approx(whole)
 
 
 def test_a_model_and_its_saved_pictures_get_the_same_score(model, bars, tmp_path):

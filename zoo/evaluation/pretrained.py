@@ -30,7 +30,7 @@ DINOV2_CONFIG_SHA256 = "1809f83e3bdb1609a501a610ad4a742f4fd8ae44d72ca4aa0df52d1f
 IMAGENET_MEAN, IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 
 
-def _inception_weights() -> Path:
+def inception_weights() -> Path:
     if given := os.environ.get("ZOO_INCEPTION_WEIGHTS"):
         return Path(given).expanduser()
     path = storage.home() / "backbones" / "inception-2015-12-05.pth"
@@ -44,7 +44,7 @@ class Inception(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        path = _inception_weights()
+        path = inception_weights()
         try:
             # torch-fidelity would run any code in the file, so it gets a copy that holds only tensors.
             tensors = io.BytesIO()

@@ -1,25 +1,30 @@
-"""Scores from features. Apart from the Fréchet distance, the arithmetic is torch-fidelity's."""
+"""Scores from features. They equal torch-fidelity's, whose code gives those that it computes quickly."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
-from torch_fidelity import metric_isc, metric_kid, metric_prc
+from torch_fidelity import metric_isc, metric_prc
 
 from zoo.networks.devices import true_float32
 
-KID_SUBSETS, KID_SUBSET_SIZE = 100, 1000
+KID_SUBSETS, KID_SUBSET_SIZE, KID_SEED = 100, 1000, 2020
 IS_SPLITS = 10
 NEIGHBOURS = 3
-DISTANCE_ROWS = 2048
+DISTANCE_ROWS, FACTOR_ROWS = 1024, 10_000
 
 
 def _mean_and_factor(features: Tensor) -> tuple[Tensor, Tensor]:
     """The mean, and a matrix F with at most as many rows as columns whose FᵀF is the covariance."""
-    features = features.double()
-    mean = features.mean(0)
-    factor = (features - mean) / (len(features) - 1) ** 0.5
-    return mean, torch.linalg.qr(factor, mode="r").R if len(factor) > factor.shape[1] else factor
+    parts = features.split(FACTOR_ROWS)
+    mean = torch.stack([part.double().sum(0) for part in parts]).sum(0) / len(features)
+    factor = mean.new_empty(0, len(mean))
+    for part in parts:
+        factor = torch.cat([factor, part - mean])
+        factor = torch.linalg.qr(factor, mode="r").R if len(factor) > len(mean) else factor
+    return mean, factor / (len(features) - 1) ** 0.5
 
 
 def frechet_distance(generated: Tensor, real: Tensor) -> float:
@@ -33,12 +38,39 @@ def frechet_distance(generated: Tensor, real: Tensor) -> float:
 
 
 def kernel_distance(generated: Tensor, real: Tensor) -> float:
-    size = min(KID_SUBSET_SIZE, len(generated), len(real))
-    subsets = 1 if len(generated) == len(real) == size else KID_SUBSETS  # every subset would be the whole
-    result = metric_kid.kid_features_to_metric(
-        generated, real, kid_subset_size=size, kid_subsets=subsets, verbose=False
-    )
-    return float(result[metric_kid.KEY_METRIC_KID_MEAN])
+    """The unbiased MMD² under the kernel (x·y / d + 1)³, as a mean over the subsets that torch-fidelity draws."""
+    size, random = min(KID_SUBSET_SIZE, len(generated), len(real)), np.random.RandomState(KID_SEED)
+    draws = [[random.choice(len(side), size, replace=False) for side in (generated, real)] for _ in range(KID_SUBSETS)]
+    # The subsets of small sets overlap, so one kernel matrix for all of them is less work than one for each.
+    shared = len(generated) ** 2 + len(real) ** 2 < KID_SUBSETS * size**2
+    total = 0.0
+    for group in torch.tensor(np.array(draws)).split(KID_SUBSETS if shared else 1):
+        x, y = _Subsets.of(generated, group[:, 0]), _Subsets.of(real, group[:, 1])
+        within = sum(side.kernel_sum(side) - side.diagonal_sum() for side in (x, y))
+        total += within / (size * (size - 1)) - 2 * x.kernel_sum(y) / size**2
+    return total / KID_SUBSETS
+
+
+class _Subsets(NamedTuple):
+    features: Tensor  # (N, d): those that any of the subsets holds
+    members: Tensor  # (N, subsets) of 0 and 1
+
+    @classmethod
+    def of(cls, features: Tensor, indices: Tensor) -> "_Subsets":
+        used, places = indices.unique(return_inverse=True)
+        return cls(features[used], features.new_zeros(len(used), len(indices)).scatter_(0, places.T, 1))
+
+    def kernel_sum(self, other: "_Subsets") -> float:
+        """Over each subset's pairs with its partner in `other`."""
+        parts = zip(self.features.split(DISTANCE_ROWS), self.members.split(DISTANCE_ROWS), strict=True)
+        sums = (self._kernel(rows @ other.features.T) @ other.members * members for rows, members in parts)
+        return sum(float(each.double().sum()) for each in sums)
+
+    def diagonal_sum(self) -> float:
+        return float(self._kernel(self.features.square().sum(1)).double() @ self.members.sum(1).double())
+
+    def _kernel(self, products: Tensor) -> Tensor:
+        return (products / self.features.shape[1] + 1) ** 3
 
 
 def inception_score(logits: Tensor) -> float:

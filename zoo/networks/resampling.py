@@ -15,7 +15,7 @@ Taps = tuple[float, ...]  # applied along both axes
 Kernel = tuple[Taps, ...]
 
 BILINEAR: Taps = (1 / 8, 3 / 8, 3 / 8, 1 / 8)
-# Up to this side, a product with a banded matrix beats a convolution per channel, in spite of its zeros.
+# In training and up to this side, a product with a banded matrix beats a convolution per channel, for all its zeros.
 LONGEST_MATRIX_SIDE = 160
 MOST_TAPS_IN_ONE_PASS = 4
 
@@ -39,7 +39,7 @@ def resampled(x: Tensor, taps: Taps | Kernel, size: Sequence[int], up: int = 1, 
     rows, columns = (
         ((old - 1) * up + len(taps) - 1 - (new - 1) * down) // 2 for old, new in zip(x.shape[2:], size, strict=True)
     )
-    if max(*x.shape[2:], *size) <= LONGEST_MATRIX_SIDE:
+    if max(*x.shape[2:], *size) <= LONGEST_MATRIX_SIDE and (x.requires_grad or x.dtype != torch.float32):
         count, channels, height, width = x.shape
         axes = (height, size[0], rows), (width, size[1], columns)
         vertical, horizontal = _matrices(taps, axes, up, down, x.dtype, x.device)

@@ -6,7 +6,7 @@ import re
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -70,6 +70,20 @@ def write_npz(path: Path, **arrays: Any) -> None:
     # Given a name instead of a file, NumPy would add .npz to one that ends in .NPZ.
     with storage.atomic(path) as partial, partial.open("wb") as file:
         np.savez(file, **arrays)
+
+
+def stream_npz(path: Path, batches: Iterable[np.ndarray], count: int) -> None:
+    """Write batches of `count` pictures in all as `images`, with no more than one in memory."""
+    with (
+        storage.atomic(path) as partial,
+        zipfile.ZipFile(partial, "w") as archive,
+        archive.open("images.npy", "w", force_zip64=True) as file,
+    ):
+        for index, batch in enumerate(batches):
+            if not index:
+                header = {"descr": batch.dtype.str, "fortran_order": False, "shape": (count, *batch.shape[1:])}
+                np.lib.format.write_array_header_1_0(file, header)
+            file.write(batch.tobytes())
 
 
 def find_idx(folder: Path, split: str, kind: str = "images") -> Path | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from zoo import storage
 from zoo.errors import ZooError
-from zoo.pictures.arrays import write_npz
+from zoo.pictures.arrays import stream_npz
 from zoo.pictures.collection import Pictures
 from zoo.pictures.decoding import as_image, opaque
 from zoo.pictures.listing import is_vacant
@@ -52,7 +52,7 @@ def save(batches: Iterable[np.ndarray], count: int, size: Size, frames: int | No
     if out.endswith(("/", "\\")) or path.is_dir() or not suffix:
         _save_folder(batches, count, path)
     elif suffix == ".npz":
-        write_npz(path, images=np.concatenate(list(batches)))
+        stream_npz(path, batches, count)
     else:
         _check_grid(out, count, size, frames)
         save_grid(np.concatenate(list(batches)), out)

@@ -26,7 +26,8 @@ def per_channel(values: Tensor, x: Tensor) -> Tensor:
 
 
 def clamped(x: Tensor, bound: float | None, gain: float = 1.0) -> Tensor:
-    return x if bound is None else x.clamp(-bound * gain, bound * gain)
+    """In place, unless a gradient needs `x`."""
+    return x if bound is None else (x.clamp if x.requires_grad else x.clamp_)(-bound * gain, bound * gain)
 
 
 def normalised(x: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import torch
 from torch import Tensor, nn
@@ -23,6 +23,7 @@ from zoo.networks.styles.layers import (
     per_channel,
     random_weight,
 )
+from zoo.networks.styles.tiles import doubled_in_tiles
 from zoo.spec import Spec
 
 PAPER = "Karras et al. 2020, Training Generative Adversarial Networks with Limited Data, arXiv:2006.06676"
@@ -38,18 +39,17 @@ class StyledLayer(Modulated):
 
     def __init__(self, w_dim: int, inputs: int, outputs: int, size: tuple[int, int], layout: Layout) -> None:
         super().__init__(w_dim, inputs, outputs, 3)
-        self.size, self.clamp, self.noisy = size, layout.clamp, layout.noise
-        if self.noisy:
-            self.grain = Grain(size)
+        self.width, self.clamp = size[1], layout.clamp
+        self.grain = Grain(size) if layout.noise else None
 
-    def forward(self, x: Tensor, w: Tensor, noise: Noise | None, gain: float = 1.0) -> Tensor:
+    def forward(self, x: Tensor, w: Tensor, grain: Tensor | None, gain: float = 1.0) -> Tensor:
         style, scale = self.style(w), gain * ACTIVATION_GAIN
         x = x * per_channel(style, x)
-        x = convolved(x, self.weight, padding=(1, 1)) if x.shape[2:] == self.size else self.doubling(x)
+        x = convolved(x, self.weight, padding=(1, 1)) if x.shape[3] == self.width else self.doubling(x)
         x = x * per_channel(self.demodulation(style) * scale, x)
         x += per_channel(self.bias * scale, x)
-        if self.noisy:
-            x += (self.grain(len(x), noise) * scale).to(x.dtype)
+        if grain is not None:
+            x += (grain * scale).to(x.dtype)
         return clamped(leaky_relu(x, LEAK, inplace=True), self.clamp, gain)
 
 
@@ -67,7 +67,7 @@ class Grain(nn.Module):
         if noise is not None:
             return self.strength * noise.normal(1, *self.constant.shape)
         fresh = self.constant.new_empty(count, 1, *self.constant.shape).normal_() if self.training else self.constant
-        return self.strength * fresh
+        return (self.strength * fresh).expand(count, 1, -1, -1)
 
 
 class Block(nn.Module):
@@ -79,11 +79,15 @@ class Block(nn.Module):
         self.layer = StyledLayer(w_dim, outputs, outputs, size, layout)
         self.shortcut = Projection(inputs, outputs) if inputs and layout.paths == "residual" else None
 
-    def forward(self, x: Tensor, styles: Sequence[Tensor], noise: Noise | None) -> Tensor:
-        y = x if self.up is None else self.up(x, styles[0], noise)
+    def grains(self, count: int, noise: Noise | None) -> list[Tensor]:
+        return [layer.grain(count, noise) for layer in (self.up, self.layer) if layer and layer.grain]
+
+    def forward(self, x: Tensor, styles: Sequence[Tensor], grains: Sequence[Tensor]) -> Tensor:
+        first, last = (grains[0], grains[-1]) if grains else (None, None)
+        y = x if self.up is None else self.up(x, styles[0], first)
         if self.shortcut is None:
-            return self.layer(y, styles[-1], noise)
-        return self.layer(y, styles[-1], noise, math.sqrt(0.5)) + doubled(self.shortcut(x, math.sqrt(0.5)))
+            return self.layer(y, styles[-1], last)
+        return self.layer(y, styles[-1], last, math.sqrt(0.5)) + doubled(self.shortcut(x, math.sqrt(0.5)))
 
 
 class StyleGAN2Generator(StyleGenerator):
@@ -97,7 +101,7 @@ class StyleGAN2Generator(StyleGenerator):
     def __init__(self, spec: Spec, **arguments: Any) -> None:
         super().__init__(spec, **arguments)
         layout, self.canvas = self.arguments, Canvas(spec)
-        widths = self.canvas.widths(layout.widths, layout.width)
+        self.widths = widths = self.canvas.widths(layout.widths, layout.width)
         self.style_count = 2 * len(widths)
         self.start = nn.ParameterDict({"constant": random_weight(1, widths[0], *self.canvas.grid)})
         self.blocks = nn.ModuleList(
@@ -110,12 +114,28 @@ class StyleGAN2Generator(StyleGenerator):
         )
 
     def synthesis(self, w: Tensor, noise: Noise | None = None) -> Tensor:
-        styles, x, pictures = self.checked_styles(w), self.start["constant"], None
-        for level, block in enumerate(self.blocks):
-            x = block(x, styles[max(2 * level - 1, 0) : 2 * level + 1], noise)
-            if str(level) in self.to_picture:
-                share = self.to_picture[str(level)](x, styles[2 * level + 1])
-                with torch.autocast(x.device.type, enabled=False):
-                    pictures = share if pictures is None else share + doubled(pictures)
+        styles, maps, pictures = self.checked_styles(w), {"features": self.start["constant"]}, None
+        for level, width in enumerate(self.widths):
+            maps = self._level(level, width, maps["features"], styles[max(2 * level - 1, 0) : 2 * level + 2], noise)
+            if "share" in maps:
+                with torch.autocast(w.device.type, enabled=False):
+                    pictures = maps["share"] if pictures is None else maps["share"] + doubled(pictures)
         assert pictures is not None  # the last level always draws
         return self.canvas.cropped(pictures)
+
+    def _level(
+        self, level: int, width: int, x: Tensor, styles: Sequence[Tensor], noise: Noise | None
+    ) -> dict[str, Tensor]:
+        """The `features` for the next level, if there is one, and this level's `share` of the picture, if it draws."""
+        block = cast(Block, self.blocks[level])
+        grains = block.grains(len(styles[0]), noise)
+
+        def tile(part: Tensor, pictures: slice, rows: slice) -> dict[str, Tensor]:
+            *own, drawing = (style[pictures] for style in styles)
+            features = block(part, own, [grain[pictures, :, rows] for grain in grains])
+            maps = {"features": features} if level < len(self.blocks) - 1 else {}
+            if str(level) in self.to_picture:
+                maps["share"] = self.to_picture[str(level)](features, drawing)
+            return maps
+
+        return doubled_in_tiles(tile, x, width) if level else tile(x, slice(None), slice(None))

@@ -153,7 +153,9 @@ class FilteredLayer(Modulated):
 
     def _activated(self, x: Tensor) -> Tensor:
         x = resampled(x.contiguous(memory_format=torch.channels_last), self.up_taps, self.fine_size, up=self.up)
-        return resampled(clamped(leaky_relu(x, LEAK), self.clamp), self.down_taps, self.size, down=self.down)
+        return resampled(
+            clamped(leaky_relu(x, LEAK, not x.requires_grad), self.clamp), self.down_taps, self.size, down=self.down
+        )
 
 
 class StyleGAN3Generator(StyleGenerator):
