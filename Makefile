@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo install test test-slow lint
+.PHONY: demo install test test-slow lint bench bench-quality
 
 demo: install
 	$(BIN)/zoo sample cgan.fashion -n 100 --out demo.png
@@ -20,6 +20,12 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: install
+	$(BIN)/python -m benchmarks.speed
+
+bench-quality: install
+	$(BIN)/python -m benchmarks.quality runs/quality
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

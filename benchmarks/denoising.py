@@ -1,6 +1,6 @@
 """The five denoising methods at their defaults on Fashion-MNIST: the table of the docs.
 
-    python benchmarks/denoising.py RUNS
+    python -m benchmarks.denoising RUNS
 
 It runs on one thread. The same command resumes it.
 """
@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 
 import zoo
+from benchmarks.tables import print_table
 from zoo.models.records import read_metrics
 
 MINUTES = {"ddpm": 6, "distillation": 3, "latent-diffusion": 6, "flow-matching": 6, "consistency": 10}
@@ -35,9 +36,7 @@ def main() -> None:
         teacher = models["ddpm"] if name == "distillation" else None
         models[name] = zoo.train(name, "fashion", out=runs / name, minutes=minutes, teacher=teacher)
     rows = [*(row(name, model) for name, model in models.items()), row("ddpm at 4 steps", models["ddpm"], steps=4)]
-    heading = ["Method", "Minutes", "Evaluations", "Seconds for 10,000", *METRICS]
-    for cells in (heading, ["---"] * len(heading), *rows):
-        print(f"| {' | '.join(cells)} |")
+    print_table(["Method", "Minutes", "Evaluations", "Seconds for 10,000", *METRICS], rows)
 
 
 if __name__ == "__main__":

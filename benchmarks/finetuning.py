@@ -1,6 +1,6 @@
 """Fine-tuning recipes beside each other and beside training from scratch: the table and the grid of the docs.
 
-    python benchmarks/finetuning.py RUNS daisies.zip twemoji.zip
+    python -m benchmarks.finetuning RUNS twemoji.zip daisies.zip
 
 Runs go two at a time, on one thread each. The same command resumes them.
 """
@@ -16,6 +16,7 @@ import torch
 from PIL import Image, ImageDraw
 
 import zoo
+from benchmarks.tables import print_table
 from zoo import storage
 from zoo.pictures.arrays import write_npz
 from zoo.pictures.saving import grid
@@ -74,8 +75,7 @@ def main() -> None:
             for recipe in RECIPES
         }
         rows = [[recipe, *(f"{score.result():.0f}" for score in row)] for recipe, row in scores.items()]
-    for row in (["Recipe", *columns], ["---"] * (1 + len(columns)), *rows):
-        print(f"| {' | '.join(row)} |")
+    print_table(["Recipe", *columns], rows)
     draw(options.runs, list(columns)).save(options.runs / "finetuning.png")
 
 
