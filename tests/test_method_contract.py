@@ -4,6 +4,7 @@ import lightning
 import pytest
 import torch
 from support import FRAMES, SMALL_NETWORKS, as_clips, assert_same_tensors, fitting, plain_trainer
+from torch.overrides import TorchFunctionMode
 from torch.utils.data import DataLoader, TensorDataset
 
 import zoo
@@ -44,6 +45,31 @@ def test_trains_with_a_users_loader_and_callback_and_counts_batches(name):
     assert "loss/generator" in trainer.callback_metrics
     matrices = [(name, weight) for name, weight in method.named_parameters() if weight.ndim > 1]
     assert [name for name, weight in matrices if torch.equal(weight, before[name])] == []
+
+
+@every_method
+def test_only_a_step_with_checks_reads_a_value_back_from_the_device(name):
+    class Watch(TorchFunctionMode, lightning.Callback):
+        def __torch_function__(self, function, types, arguments=(), options=None):
+            reads = function.__name__ in ("item", "tolist", "nonzero", "__bool__", "__float__", "__int__")
+            if reads and not any(arguments[0] is counter for counter in counters()):
+                waiting.add(method.clock.steps)
+            return function(*arguments, **options or {})
+
+        def on_train_batch_start(self, *_):
+            self.__enter__()
+
+        def on_train_batch_end(self, *_):
+            self.__exit__(None, None, None)
+
+    def counters():
+        """An optimiser's count of its steps stays on the host."""
+        return [state.get("step") for phase in method.phases for state in phase.optimiser.state.values()]
+
+    waiting, method = set(), seeded(zoo.methods.get(name))
+    method.clock.steps = 46  # the lazy penalties are due at 48
+    plain_trainer(max_steps=4, callbacks=[Watch()]).fit(method, loader(method))
+    assert waiting == {50}
 
 
 @every_method

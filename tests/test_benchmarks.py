@@ -1,0 +1,26 @@
+"""The benchmarks run, and report what they measure. No test asserts a speed."""
+
+import json
+
+import pytest
+
+from benchmarks import quality
+from benchmarks.speed.timing import Row
+
+
+def test_a_row_gives_the_median_and_the_spread_of_its_ratios():
+    assert Row("job", "peer", 3, [1, 1, 2], [2, 4, 5]).cells()[2:] == ["1", "4", "**2.5** (2 to 4)", "3, **missed**"]
+    assert Row("job", "peer", 3, [1], [3]).cells()[4:] == ["**3** (one round)", "3, met"]
+
+
+@pytest.mark.slow
+def test_a_baseline_trains_once_and_is_scored_like_auto(tmp_path, monkeypatch, fetched):
+    monkeypatch.setattr(quality, "COUNT", 16)
+    monkeypatch.setattr(quality, "SEEDS", [0])
+    monkeypatch.setattr(quality, "AUTO_MINUTES", {"dcgan": [0.02], "tuned": []})
+    monkeypatch.setattr(quality, "BASELINE_MINUTES", {"dcgan": 0.02, "tuned": 0.02})
+    (row,) = fetched(list, quality.rows("mnist", tmp_path))
+    scores = [score for record in sorted(tmp_path.iterdir()) for score in json.loads(record.read_text()).values()]
+    assert row[-1] == f"{scores[0]:.1f}"
+    assert min(float(row[2]), *scores) > 0
+    assert quality.of_baseline(pytest.fail, "mnist", tmp_path / "mnist-tuned.json") == scores[1]
