@@ -9,7 +9,6 @@ import argparse
 import json
 import tempfile
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 
 import torch
@@ -26,7 +25,7 @@ from zoo.training.hardware import uses_bf16
 
 COUNT, SEEDS = 2000, (0, 1)
 GRAY, COLOUR = {"width": 40, "batch": 64, "lr": 2e-3}, {"width": 64, "batch": 64, "lr": 1e-3}
-TUNED_OPTIONS = {"fashion": GRAY, "cifar10": COLOUR, "mnist": GRAY}  # the best that are known
+TUNED_OPTIONS = {"fashion": GRAY, "cifar10": COLOUR, "mnist": GRAY}  # the best of a few trials
 AUTO_MINUTES = {"dcgan": (1, 2), "tuned": (5,)}
 BASELINE_MINUTES = {"dcgan": 30, "tuned": 10}
 
@@ -39,13 +38,13 @@ def fid(source: Tensor | Path, name: str) -> float:
     return zoo.evaluate(source, f"{name}:train[:{COUNT}]", COUNT, "fid")["fid"]
 
 
-def of_baseline(samples: Callable[[Tensor], Tensor], name: str, record: Path) -> float:
-    known, machine = json.loads(record.read_text()) if record.exists() else {}, describe(DEVICE, 1)
-    if machine not in known:
+def of_baseline(samples: Callable[..., Tensor], options: dict[str, float], name: str, record: Path) -> float:
+    known, key = json.loads(record.read_text()) if record.exists() else {}, f"{describe(DEVICE, 1)}: {options}"
+    if key not in known:
         pixels = torch.tensor(Source.parse(training_part(name)).read().images, device=DEVICE).permute(0, 3, 1, 2)
-        known[machine] = fid(samples(pixels).cpu(), name)
+        known[key] = fid(samples(pixels, **options).cpu(), name)
         storage.write_json(record, known)
-    return known[machine]
+    return known[key]
 
 
 def of_auto(name: str, minutes: float, seed: int) -> tuple[float, float]:
@@ -56,10 +55,10 @@ def of_auto(name: str, minutes: float, seed: int) -> tuple[float, float]:
 
 
 def rows(name: str, runs: Path) -> Iterator[list[str]]:
-    options = {**TUNED_OPTIONS[name], "bf16": uses_bf16("auto", DEVICE)}
-    for baseline, samples in {"dcgan": dcgan.samples, "tuned": partial(tuned.samples, **options)}.items():
-        length = BASELINE_MINUTES[baseline]
-        theirs = of_baseline(partial(samples, minutes=length, count=COUNT), name, runs / f"{name}-{baseline}.json")
+    tuning = {**TUNED_OPTIONS[name], "bf16": uses_bf16("auto", DEVICE)}
+    for baseline, samples, options in (("dcgan", dcgan.samples, {}), ("tuned", tuned.samples, tuning)):
+        length, record = BASELINE_MINUTES[baseline], runs / f"{name}-{baseline}.json"
+        theirs = of_baseline(samples, {**options, "minutes": length, "count": COUNT}, name, record)
         for minutes in AUTO_MINUTES[baseline]:
             scores, extras = zip(*(of_auto(name, minutes, seed) for seed in SEEDS), strict=True)
             ours = [f"{minutes:g}", ", ".join(f"{score:.1f}" for score in scores), f"{max(extras):.0f}"]

@@ -23,4 +23,6 @@ def test_a_baseline_trains_once_and_is_scored_like_auto(tmp_path, monkeypatch, f
     scores = [score for record in sorted(tmp_path.iterdir()) for score in json.loads(record.read_text()).values()]
     assert row[-1] == f"{scores[0]:.1f}"
     assert min(float(row[2]), *scores) > 0
-    assert quality.of_baseline(pytest.fail, "mnist", tmp_path / "mnist-tuned.json") == scores[1]
+    assert (
+        quality.of_baseline(None, {"minutes": 0.02, "count": 16}, "mnist", tmp_path / "mnist-dcgan.json") == scores[0]
+    )

@@ -51,8 +51,7 @@ def test_trains_with_a_users_loader_and_callback_and_counts_batches(name):
 def test_only_a_step_with_checks_reads_a_value_back_from_the_device(name):
     class Watch(TorchFunctionMode, lightning.Callback):
         def __torch_function__(self, function, types, arguments=(), options=None):
-            reads = function.__name__ in ("item", "tolist", "nonzero", "__bool__", "__float__", "__int__")
-            if reads and not any(arguments[0] is counter for counter in counters()):
+            if function.__name__ in readers and not any(arguments[0] is counter for counter in counters()):
                 waiting.add(method.clock.steps)
             return function(*arguments, **options or {})
 
@@ -66,6 +65,7 @@ def test_only_a_step_with_checks_reads_a_value_back_from_the_device(name):
         """An optimiser's count of its steps stays on the host."""
         return [state.get("step") for phase in method.phases for state in phase.optimiser.state.values()]
 
+    readers = {"item", "tolist", "cpu", "numpy", "nonzero", "unique", "__bool__", "__float__", "__int__"}
     waiting, method = set(), seeded(zoo.methods.get(name))
     method.clock.steps = 46  # the lazy penalties are due at 48
     plain_trainer(max_steps=4, callbacks=[Watch()]).fit(method, loader(method))

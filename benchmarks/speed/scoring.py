@@ -19,6 +19,7 @@ from torchmetrics.image.kid import KernelInceptionDistance
 import zoo
 from benchmarks.speed.timing import DEVICE, Row, empty_cache, seconds
 from zoo.evaluation.pretrained import inception_weights
+from zoo.networks.devices import true_float32
 from zoo.pictures.sources import Source
 
 COUNT, TRIAL_COUNT, BATCH, KID_SUBSET = 2000, 64, 64, 1000
@@ -84,10 +85,11 @@ def with_a_classifier(folder: Path) -> str:
 def rows(rounds: int) -> Iterator[Row]:
     sides = (Source.parse(f"fashion:{split}[:{COUNT}]").read().images for split in ("train", "test"))
     generated, real = (torch.tensor(images).permute(0, 3, 1, 2).repeat(1, 3, 1, 1) for images in sides)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, true_float32(DEVICE):
         weights = with_a_classifier(Path(folder))
         peers = {"torch-fidelity": by_torch_fidelity, "torchmetrics": by_torchmetrics}
         trial = generated[:TRIAL_COUNT], real[:TRIAL_COUNT], weights
+        by_torch_fidelity(generated[:10], real[:10], weights)  # starts the device
         faster = min(peers, key=lambda name: seconds(partial(peers[name], *trial)))
         ours, theirs, times = {}, {}, []
         for _ in range(min(rounds, MOST_ROUNDS)):

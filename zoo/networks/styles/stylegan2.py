@@ -128,7 +128,7 @@ class StyleGAN2Generator(StyleGenerator):
     ) -> dict[str, Tensor]:
         """The `features` for the next level, if there is one, and this level's `share` of the picture, if it draws."""
         block = cast(Block, self.blocks[level])
-        grains = block.grains(len(styles[0]), noise)
+        grains = block.grains(styles[0].shape[0], noise)  # a trace would fix `len`
 
         def tile(part: Tensor, pictures: slice, rows: slice) -> dict[str, Tensor]:
             *own, drawing = (style[pictures] for style in styles)
