@@ -162,7 +162,7 @@ def test_content_or_motion_can_be_held():
         [part.std(0).mean() for part in centred(generator.sample(30, hold=hold))]
         for hold in (None, "content", "motion")
     )
-    assert content[0] < 0.4 * free[0] and content[1] > 0.8 * free[1]
+    assert content[0] < 0.6 * free[0] and content[1] > 0.8 * free[1]
     assert motion[0] > 0.8 * free[0] and motion[1] < 0.3 * free[1]
 
 

@@ -53,6 +53,7 @@ class DataSet:
     url: str
     read_split: Callable[[str, Path, str], Pictures]
     digests: Mapping[str, str]  # `Pictures.digest` by split
+    holds_clips: bool = False
 
 
 DATA_SETS = {
@@ -75,6 +76,7 @@ DATA_SETS = {
         classes=tuple("0123456789"),
         url="",
         read_split=_moving_split,
+        holds_clips=True,
         digests={},  # MNIST's vouch for it
     ),
     "fashion": DataSet(

@@ -92,6 +92,8 @@ class Source:
     @property
     def holds_clips(self) -> bool:
         """Files are clips only when they are read as such."""
+        if self.kind == "builtin":  # known without a download
+            return DATA_SETS[self.name].holds_clips
         return self.is_array and self._arrays.frames is not None
 
     def survey(self) -> Survey:
