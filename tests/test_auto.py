@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -124,13 +125,15 @@ def test_a_small_model_grows_and_starts_from_its_own_pictures_enlarged(tmp_path,
     torch.testing.assert_close(zoo.load(large).sample(4), enlarged, atol=0.1, rtol=0)
 
 
-def test_only_a_model_that_grows_is_loosened_and_its_layers_keep_their_direction(bars, tmp_path):
+def test_only_a_model_that_grows_on_photographs_is_loosened_and_its_layers_keep_their_direction(bars, tmp_path):
     source = zoo.train("auto", bars, out=tmp_path / "source", kimg=0.2, lr=0.05, **TINY)
-    same, grown = (
-        zoo.finetune(source, bars, out=tmp_path / str(side), size=side, kimg=0.008, lr=1e-9) for side in (16, 32)
-    )
-    old, kept, loose = (zoo.load(model).doublings[0].up.weight for model in (source, same, grown))
-    torch.testing.assert_close(kept, old)
+    np.savez(flat := tmp_path / "flat.npz", images=bar_pictures(30)[0] // 128 * 255)
+    tuned = [
+        zoo.finetune(source, data, out=tmp_path / f"{data.stem}{side}", size=side, kimg=0.008, lr=1e-9)
+        for data, side in ((bars, 16), (flat, 32), (bars, 32))
+    ]
+    old, *kept, loose = (zoo.load(model).doublings[0].up.weight for model in (source, *tuned))
+    torch.testing.assert_close(kept, [old, old])
     torch.testing.assert_close(loose / loose.norm(), old / old.norm())
     new = GrowingGenerator(zoo.load(source).spec, width=4, z_dim=16).doublings[0].up.weight
     assert loose.norm().item() == pytest.approx(new.norm().item(), rel=0.05)

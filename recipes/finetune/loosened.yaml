@@ -1,4 +1,4 @@
-# For a small model and quite other pictures: `projected`, with weights that move as fast as new ones.
+# For a small model and quite other photographs: `projected`, with weights that move as fast as new ones.
 loosen: true
 feature_weight: 3
 feature_start: 0

@@ -18,7 +18,7 @@ from zoo.sharing.conversion import as_folder
 from zoo.spec import Size
 from zoo.storage import StrPath
 from zoo.training.choices import settled
-from zoo.training.planning import plan
+from zoo.training.planning import FLAT, plan
 from zoo.training.recipe import Recipe, RunFields, read_recipe, resolve
 from zoo.training.release import Origin, finetuning_state
 from zoo.training.run import data_of, fit, label_if_needed, new_method
@@ -66,7 +66,8 @@ def finetune(
         planned = plan(asked, pictures, source.spec.size)
         # A model that grows has new pictures to learn in any case. One that does not may only need to go on.
         grows = "size" in planned and min(Size.parse(planned["size"])) >= 2 * min(source.spec.size)
-        usual = read_recipe(GROWING_RECIPE if grows and not (recipe or asked.run.freeze) else DEFAULT_RECIPE, RECIPES)
+        loosens = grows and not (recipe or asked.run.freeze) and pictures.survey().flatness <= FLAT
+        usual = read_recipe(GROWING_RECIPE if loosens else DEFAULT_RECIPE, RECIPES)
         return planned | (usual if issubclass(asked.method, GAN) else {})
 
     resolved, choices = settled([inherited, defaults], choose, given, out)
