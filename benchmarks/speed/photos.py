@@ -21,7 +21,7 @@ LARGEST_MEAN_DIFFERENCE = 0.02
 
 
 def photograph(seed: int) -> Image.Image:
-    """Detail at every scale, which makes a file of about 4 MB, as a phone's is."""
+    """Detail at every scale, which makes a file of about 3 MB, as a phone's is."""
     random, pixels = np.random.default_rng(seed), np.full((*PHOTO_SIZE[::-1], 3), 128, np.float32)
     for scale, deviation in OCTAVES.items():
         shape = (PHOTO_SIZE[1] // scale, PHOTO_SIZE[0] // scale, 3)
@@ -42,7 +42,7 @@ def rows(rounds: int) -> Iterator[Row]:
                 photograph(index).save(folder / f"{index}.jpg", quality=92)
             else:
                 (folder / f"{index}.jpg").write_bytes((folder / f"{index % DISTINCT}.jpg").read_bytes())
-        steps = transforms.Resize(SIDE), transforms.CenterCrop(SIDE), transforms.ToTensor()
+        steps = transforms.CenterCrop(min(PHOTO_SIZE)), transforms.Resize(SIDE), transforms.ToTensor()
         transform = transforms.Compose([*steps, transforms.Normalize(0.5, 0.5)])
         results = {}
 
