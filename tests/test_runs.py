@@ -207,7 +207,7 @@ def test_a_slurm_batch_script_without_srun_trains_alone(bars, tmp_path, monkeypa
 
 
 def test_several_devices_need_a_script(bars, tmp_path, monkeypatch):
-    monkeypatch.delattr(sys.modules["__main__"], "__file__")
+    monkeypatch.delattr(sys.modules["__main__"], "__file__", raising=False)
     with pytest.raises(zoo.ZooError, match="Use a script"):
         zoo.train("nsgan", bars, out=tmp_path, devices=2)
 
