@@ -96,6 +96,7 @@ class Source:
             return DATA_SETS[self.name].holds_clips
         return self.is_array and self._arrays.frames is not None
 
+    @cached_property
     def survey(self) -> Survey:
         if self.is_array:
             arrays = self._arrays

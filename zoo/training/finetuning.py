@@ -66,7 +66,7 @@ def finetune(
         planned = plan(asked, pictures, source.spec.size)
         # A model that grows has new pictures to learn in any case. One that does not may only need to go on.
         grows = "size" in planned and min(Size.parse(planned["size"])) >= 2 * min(source.spec.size)
-        loosens = grows and not (recipe or asked.run.freeze) and pictures.survey().flatness <= FLAT
+        loosens = grows and not (recipe or asked.run.freeze) and pictures.survey.flatness <= FLAT
         usual = read_recipe(GROWING_RECIPE if loosens else DEFAULT_RECIPE, RECIPES)
         return planned | (usual if issubclass(asked.method, GAN) else {})
 

@@ -29,7 +29,7 @@ def plan(asked: Recipe, source: Source, start: Size | None = None) -> dict[str, 
     if not issubclass(asked.method, Auto):
         return {}
     run = asked.run
-    survey, on_gpu = source.survey(), hardware.main_device(run.devices).type == "cuda"
+    survey, on_gpu = source.survey, hardware.main_device(run.devices).type == "cuda"
     work = 60 * (run.minutes or DEFAULT_MINUTES) * _cores(run)
     size = Size.parse(run.size) if run.size else choose_size(survey, work)
     if start and not run.size:  # only doubling keeps every layer
