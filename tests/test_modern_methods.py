@@ -171,7 +171,7 @@ def test_r3gan_follows_its_cosine_schedules(bars):
     method = R3GAN(data.spec, **SMALL_NETWORKS, gamma=0.05)
     trainer = plain_trainer(max_steps=3, callbacks=[Budget(kimg=0.06)])
     trainer.fit(method, data)
-    assert method.gamma == pytest.approx(0.005 + 0.75 * 0.045)
+    assert method.gamma.item() == pytest.approx(0.005 + 0.75 * 0.045)
     assert trainer.optimizers[1].param_groups[0]["betas"] == pytest.approx((0, 0.99 - 0.75 * 0.09))
 
 

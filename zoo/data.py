@@ -18,6 +18,8 @@ from zoo.pictures.tensors import to_floats
 from zoo.spec import Size, SizeLike, Spec
 from zoo.storage import StrPath
 
+LARGEST_GPU_SHARE = 0.1  # of its memory, for pictures that stay there
+
 
 class PictureData(LightningDataModule):
     """Any DATA as batches of `(pictures, labels)`, or `(pictures,)` without labels: float32 NCHW within [-1, 1].
@@ -57,6 +59,8 @@ class PictureData(LightningDataModule):
     def train_dataloader(self) -> "Batches":
         rank, processes = (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
         batches = Batches(self.pictures, self.batch_size, self.seed, rank, processes)
+        if self.trainer:
+            batches.keep_on(self.trainer.strategy.root_device)
         # Lightning forgets a loader's state if the run was once resumed at the end of an epoch. A method's clock knows.
         if self.trainer and (clock := getattr(self.trainer.lightning_module, "clock", None)):
             batches.position = clock.pictures
@@ -74,23 +78,36 @@ class Batches:
         self.batch_size = math.ceil(batch_size / processes) * processes
         self.position = 0
         self._shuffle = (-1, np.empty(0, np.int64))
+        self._arrays = [array for array in (pictures.images, pictures.labels) if array is not None]
+        self._resident: list[Tensor] = []
+
+    def keep_on(self, device: torch.device) -> None:
+        """Copy the pictures to a GPU once, if they are small beside its memory."""
+        if (
+            device.type == "cuda"
+            and self.pictures.images.nbytes < LARGEST_GPU_SHARE * torch.cuda.mem_get_info(device)[0]
+        ):
+            self._resident = [torch.tensor(array, device=device) for array in self._arrays]
 
     def __len__(self) -> int:
         return math.ceil(len(self.pictures) / self.batch_size)
 
     def __iter__(self) -> Iterator[tuple[Tensor, ...]]:
         for _ in range(len(self)):
-            indices = self._next_indices()[self.rank :: self.processes]
-            images = to_floats(torch.from_numpy(self.pictures.images[indices]).movedim(-1, -3))
-            yield (
-                (images,) if self.pictures.labels is None else (images, torch.from_numpy(self.pictures.labels[indices]))
-            )
+            images, *labels = self._read(self._next_indices()[self.rank :: self.processes])
+            yield to_floats(images.movedim(-1, -3)), *labels
 
     def state_dict(self) -> dict[str, int]:
         return {"position": self.position}
 
     def load_state_dict(self, state: dict[str, int]) -> None:
         self.position = state["position"]
+
+    def _read(self, indices: np.ndarray) -> list[Tensor]:
+        if not self._resident:
+            return [torch.from_numpy(array[indices]) for array in self._arrays]
+        places = torch.tensor(indices).pin_memory().to(self._resident[0].device, non_blocking=True)
+        return [tensor.index_select(0, places) for tensor in self._resident]
 
     def _next_indices(self) -> np.ndarray:
         parts, stop = [], self.position + self.batch_size

@@ -17,7 +17,7 @@ from zoo.methods.nsgan import NSGAN
 from zoo.networks.conv import lay_out_channels_last
 from zoo.networks.generator import LatentGenerator
 from zoo.spec import Spec
-from zoo.training.callbacks import Budget
+from zoo.training.callbacks import Budget, Replaying
 from zoo.training.run import quiet_lightning
 
 STEPS = 25 if DEVICE.type == "cpu" else 500  # in a round
@@ -46,6 +46,8 @@ class Judging(nn.Module):
 
 
 class Textbook(NSGAN):
+    replayable = True
+
     def build_generator(self) -> LatentGenerator:
         return Drawing(self.spec)
 
@@ -79,7 +81,7 @@ def rows(rounds: int) -> Iterator[Row]:
             accelerator=DEVICE.type,
             devices=1,
             max_epochs=-1,
-            callbacks=[Budget(kimg=(rounds + 1) * STEPS * dcgan.BATCH / 1000), turns],
+            callbacks=[Budget(kimg=(rounds + 1) * STEPS * dcgan.BATCH / 1000), Replaying(), turns],
             logger=TensorBoardLogger(logs),
             enable_checkpointing=False,
             enable_progress_bar=False,

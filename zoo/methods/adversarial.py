@@ -105,6 +105,7 @@ class GAN(Method):
         feature_weight: float = Field(0, ge=0, description="weight of a discriminator on pretrained features")
         feature_start: float = Field(0, ge=0, lt=1, description="share of the budget after which it joins")
         feature_side: int | None = Field(None, ge=32, le=512, description="pixels that it sees; by default by the size")
+        feature_width: int = Field(64, ge=1, le=MAX_WIDTH, description="channels of its heads")
 
     def __init__(self, spec: Spec, **settings: Any) -> None:
         super().__init__(spec, **settings)
@@ -117,7 +118,7 @@ class GAN(Method):
             self.transient["augment"] = DiffAugment(self.spec.channels, self.settings.cutout)
         if self.settings.feature_weight:
             self.transient["features"] = FeatureDiscriminator(
-                self.spec, self.settings.feature_side, self.settings.augment == "none"
+                self.spec, self.settings.feature_side, self.settings.feature_width, self.settings.augment == "none"
             )
 
     def setup(self, stage: str) -> None:
@@ -133,10 +134,12 @@ class GAN(Method):
         optimiser = torch.optim.Adam(heads.parameters(), FEATURE_RATE, FEATURE_BETAS, fused=True)
 
         def judging(game: Round) -> Tensor:
-            return losses.logistic(*heads(*game.pretrained_features))
+            return losses.logistic(*heads(game.labels, *game.pretrained_features))
 
         def drawing(game: Round) -> Tensor:
-            return self.settings.feature_weight * losses.non_saturating(*heads(game.pretrained_features[1]))
+            return self.settings.feature_weight * losses.non_saturating(
+                *heads(game.labels, game.pretrained_features[1])
+            )
 
         first = next(self.generator.parameters())
         generator = next(phase for phase in own if any(weight is first for weight in weights_of(phase.optimiser)))

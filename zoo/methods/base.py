@@ -2,10 +2,10 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -20,6 +20,7 @@ from zoo.errors import ZooError
 from zoo.methods import gradients
 from zoo.methods.averaging import calibrated, update_average
 from zoo.methods.clock import Clock
+from zoo.methods.replay import Replay, Turn
 from zoo.networks.generator import Generator
 from zoo.networks.ranges import check_not_unit_range, check_range
 from zoo.networks.running import RunningMean
@@ -121,6 +122,7 @@ class Method(LightningModule):
         self.planned_steps: float | None = None
         self.noise_seed = torch.initial_seed()
         self.losses: dict[str, Tensor] = {}
+        self.replay: Replay | None = None
         self.batch_size = 1  # of the present step, on all processes together
         self.transient = nn.ModuleDict()  # state that resuming needs, and that a release leaves behind
         self.rescue: Callable[[], bool] = bool  # puts finite weights back if it can, and says whether it did
@@ -161,8 +163,18 @@ class Method(LightningModule):
         """The share of the budget that is spent or, without a budget, of the Trainer's steps."""
         return min(self.clock.steps / self.planned_steps, 1) if self.planned_steps else self.clock.progress
 
+    @property
+    def replayable(self) -> bool:
+        """Whether its passes may be recorded as CUDA graphs. The package's own methods are tested for it."""
+        return type(self).__module__.startswith(f"{__package__}.")
+
+    @property
+    def stage(self) -> Hashable:
+        """The Python values that its passes read and that change in a run. Each stage is recorded anew."""
+        return self.clock.setbacks
+
     def before_step(self) -> None:
-        """Follow a schedule."""
+        """Follow a schedule. What a loss reads of it belongs in a buffer, which a replayed step sees change."""
 
     def observe(self, batch: Any) -> None:
         """Take note of the passes that the first turn made."""
@@ -196,9 +208,6 @@ class Method(LightningModule):
         self.batch_size = len(real) * self.trainer.world_size
         self.before_step()
         with self._noise_of_this_step():
-            if self.settings.mirror:
-                kept = torch.rand(len(real), *[1] * (real.ndim - 1), device=real.device) < 0.5
-                real = torch.where(kept, real, real.flip(-1))
             self._play(due, real, labels)
         if self.trainer.world_size > 1:
             gradients.average_across_processes([each.value for each in self.modules() if isinstance(each, RunningMean)])
@@ -213,7 +222,7 @@ class Method(LightningModule):
 
     def check_finite(self) -> None:
         """Weights are equal on all processes, so all of them stop together."""
-        if not torch.stack([weight.isfinite().all() for weight in self.parameters()]).all() and not self.rescue():
+        if not nn.utils.get_total_norm(list(self.parameters())).isfinite() and not self.rescue():
             raise ZooError(
                 f"Training diverged: weights are NaN or infinite after {self.clock.steps} steps. "
                 "The last saved state is untouched. Start a new run with a lower learning rate."
@@ -259,6 +268,21 @@ class Method(LightningModule):
                 source.set_state(state)
 
     def _play(self, due: Sequence[Phase], real: Tensor, labels: Tensor | None) -> None:
+        turns = partial(self._turns, due)
+        if self.replay:
+            kind = (*map(id, due), len(real), self.stage)
+            turns = partial(self.replay, kind, turns, len({phase.turn for phase in due}))
+        for number, turn in enumerate(turns(real, labels)):
+            self.losses |= turn.losses
+            if self.trainer.world_size > 1:
+                gradients.average_across_processes(gradients.of(turn.optimisers))
+            self._step(turn.optimisers, counted=number == 0)
+
+    def _turns(self, due: Sequence[Phase], real: Tensor, labels: Tensor | None) -> Iterator[Turn]:
+        """Compute the gradients of each turn, and pause for its optimisers to step."""
+        if self.settings.mirror:
+            kept = torch.rand(len(real), *[1] * (real.ndim - 1), device=real.device) < 0.5
+            real = torch.where(kept, real, real.flip(-1))
         part_size = min(len(real), max(math.ceil(len(real) / self.settings.accumulate), self.smallest_part))
         whole = self.batch_type(self, real, labels)
         for number, turn in enumerate(sorted({phase.turn for phase in due})):
@@ -269,21 +293,21 @@ class Method(LightningModule):
             for start in range(0, len(real), part_size):
                 # Parts share nothing between turns: holding their graphs would undo the saving of memory.
                 batch = whole if part_size == len(real) else whole[start : start + part_size]
-                self._backward(phases, batch, share=len(batch.real) / len(real))
+                losses = self._backward(phases, batch, share=len(batch.real) / len(real))
                 if number == 0:
                     self.observe(batch)
-            if self.trainer.world_size > 1:
-                gradients.average_across_processes(gradients.of(optimisers))
-            self._step(optimisers, counted=number == 0)
             whole.end_turn()
+            yield Turn(optimisers, losses)
 
-    def _backward(self, phases: Sequence[Phase], batch: Batch, share: float) -> None:
+    def _backward(self, phases: Sequence[Phase], batch: Batch, share: float) -> dict[str, Tensor]:
+        losses = {}
         totals: dict[Optimizer, Tensor] = {}
         for phase in phases:
             loss = phase.loss(batch)
-            self.losses[phase.name] = loss.detach()
+            losses[phase.name] = loss.detach()
             totals[phase.optimiser] = totals.get(phase.optimiser, 0) + share * loss
         gradients.accumulate(totals)
+        return losses
 
     def _step(self, optimisers: Sequence[Optimizer], counted: bool) -> None:
         rise = min(1, (self.clock.steps + 1) / (self.settings.warmup_steps + 1))

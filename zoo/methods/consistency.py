@@ -40,6 +40,10 @@ class Consistency(Denoising):
         earned = self.clock.steps // (self.settings.steps_per_interval * self.settings.first_intervals)
         return min(self.settings.first_intervals << max(earned.bit_length() - 1, 0), self.settings.last_intervals)
 
+    @property
+    def stage(self) -> int:
+        return self.intervals
+
     def neighbours(self, uniform: Tensor) -> tuple[Tensor, Tensor]:
         """σ_i and σ_(i+1), as often as a log-normal σ falls between them."""
         roots = torch.linspace(SIGMA_MIN ** (1 / RHO), SIGMA_MAX ** (1 / RHO), self.intervals + 1, device=self.device)
@@ -55,7 +59,7 @@ class Consistency(Denoising):
         def f(sigma: Tensor) -> Tensor:
             return lesson.estimate(self.generator.denoiser, Level(torch.ones_like(sigma), sigma)).picture
 
-        # This pass comes first: after one without gradients, autocast would hand it weights that have none.
+        # This pass comes first: after one without gradients, an autocast that caches hands it weights that have none.
         guess = f(higher)
         with torch.no_grad():
             target = f(lower)

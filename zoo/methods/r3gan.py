@@ -27,6 +27,7 @@ class R3GAN(OptionallyConditional, GAN):
     name = "r3gan"
     paper = r3gan.PAPER
     confidence = staticmethod(relative_confidence)
+    gamma: Tensor
 
     class Settings(OptionallyConditional.Settings, GAN.Settings):
         width: int = Field(16, ge=1, le=1024, description="channels of the generator at 32 pixels")
@@ -43,7 +44,7 @@ class R3GAN(OptionallyConditional, GAN):
         # The paper starts at 0.05 for 32 pixels, 1 to 2 for 64 and 150 for 256.
         area = self.spec.height * self.spec.width / 32**2
         self.first_gamma = self.settings.gamma or 0.05 * area * min(max(area, 1), 48)
-        self.gamma = self.first_gamma
+        self.register_buffer("gamma", torch.tensor(self.first_gamma), persistent=False)
 
     def build_generator(self) -> r3gan.R3Generator:
         return r3gan.R3Generator(self.spec, **self.generator_arguments, **dict(self.settings.layout))
@@ -62,7 +63,7 @@ class R3GAN(OptionallyConditional, GAN):
     def before_step(self) -> None:
         super().before_step()
         settings, left = self.settings, (1 + math.cos(math.pi * self.clock.progress)) / 2
-        self.gamma = self.first_gamma * (left + (1 - left) / settings.gamma_fall)
+        self.gamma.fill_(self.first_gamma * (left + (1 - left) / settings.gamma_fall))
         for phase in self.phases:
             for group in phase.optimiser.param_groups:
                 group["betas"] = (settings.betas[0], left * settings.first_beta + (1 - left) * settings.betas[1])

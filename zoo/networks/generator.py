@@ -166,12 +166,9 @@ class LatentGenerator(Generator):
             if self.spec.labelled:
                 raise ZooError("This generator is conditional: call it as g(z, labels).")
             return None
-        # Reading a batch of indices back would stall a GPU and break tracing.
-        if (
-            self.spec.classes
-            and isinstance(labels, Tensor)
-            and labels.dtype == torch.long
-            and labels.shape == z.shape[:1]
-        ):
+        # Reading a batch of labels back would stall a GPU and break tracing.
+        vectors = self.spec.vectors
+        ready = (torch.float32, (z.shape[0], len(vectors.mean))) if vectors else (torch.long, z.shape[:1])
+        if self.spec.labelled and isinstance(labels, Tensor) and (labels.dtype, labels.shape) == ready:
             return labels.to(z.device)
         return label_tensor(labels, self.spec, len(z)).to(z.device)

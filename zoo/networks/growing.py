@@ -18,6 +18,8 @@ LONGEST_GRID_SIDE = 4
 WIDTH_RATIOS = (6, 4, 2, 1, 1 / 2, 1 / 4, 1 / 8, 1 / 8)  # by level: at 4, 8, ..., 512 pixels
 FEWEST_CHANNELS = 8
 FIRST_PICTURE_LEVEL = 2  # from here on, each level draws or reads a picture of twice its size
+LAST_DEEP_LEVEL = 2  # finer ones cost more, and get half the residual blocks
+MOST_BLOCKS = 8
 
 
 def level_sizes(spec: Spec) -> list[tuple[int, int]]:
@@ -34,24 +36,47 @@ def _picture_levels(levels: int) -> range:
     return range(min(FIRST_PICTURE_LEVEL, levels - 1), levels)
 
 
-class Doubling(nn.Module):
+class Styled(nn.Module):
     """z sets the gain and the offset of each channel (self-modulation: Chen et al. 2019, arXiv:1810.01365)."""
 
-    def __init__(self, inputs: int, outputs: int, z_dim: int, size: tuple[int, int], smooth: bool) -> None:
+    def add_styles(self, channels: int, z_dim: int, bounded: bool) -> None:
+        self.norm, self.style, self.bounded = nn.BatchNorm2d(channels), zeroed(nn.Linear(z_dim, 2 * channels)), bounded
+
+    def styled(self, x: Tensor, z: Tensor) -> Tensor:
+        # Unbounded gains multiply from level to level, and some samples then burst into noise.
+        style = (self.style(z) / 2).tanh() if self.bounded else self.style(z)
+        gain, offset = style[..., None, None].chunk(2, 1)
+        return torch.addcmul(offset, self.norm(x), 1 + gain).relu_()
+
+
+class Residual(Styled):
+    def __init__(self, channels: int, hidden: int, z_dim: int) -> None:
+        super().__init__()
+        self.first = nn.Conv2d(channels, hidden, 3, 1, 1, bias=False)
+        self.add_styles(hidden, z_dim, bounded=True)
+        self.second = zeroed(nn.Conv2d(hidden, channels, 3, 1, 1))
+
+    def forward(self, x: Tensor, z: Tensor) -> Tensor:
+        return x + self.second(self.styled(self.first(x), z))
+
+
+class Doubling(Styled):
+    def __init__(self, inputs: int, outputs: int, level: int, size: tuple[int, int], arguments: Any) -> None:
         super().__init__()
         self.up, self.size = nn.ConvTranspose2d(inputs, outputs, 4, 2, 1, bias=False), size
-        self.norm = nn.BatchNorm2d(outputs)
-        self.style = zeroed(nn.Linear(z_dim, 2 * outputs))
-        self.smooth = smooth
-        if smooth:
+        self.add_styles(outputs, arguments.z_dim, arguments.smooth)
+        if arguments.smooth:
             start_smooth(self.up, gain=3)
+        count = arguments.blocks if level <= LAST_DEEP_LEVEL else arguments.blocks // 2
+        hidden = min(outputs, 2 * arguments.width)
+        self.blocks = nn.ModuleList(Residual(outputs, hidden, arguments.z_dim) for _ in range(count))
 
     def forward(self, x: Tensor, z: Tensor) -> Tensor:
         x = self.up(x)[..., : self.size[0], : self.size[1]].contiguous(memory_format=torch.channels_last)
-        # Unbounded gains multiply from level to level, and some samples then burst into noise.
-        style = (self.style(z) / 2).tanh() if self.smooth else self.style(z)
-        gain, offset = style[..., None, None].chunk(2, 1)
-        return torch.addcmul(offset, self.norm(x), 1 + gain).relu_()
+        x = self.styled(x, z)
+        for block in self.blocks:
+            x = block(x, z)
+        return x
 
 
 class GrowingGenerator(LatentGenerator):
@@ -63,6 +88,7 @@ class GrowingGenerator(LatentGenerator):
         z_dim: int = Field(64, ge=1, le=1024)
         width: int = Field(32, ge=1, le=MAX_WIDTH)
         smooth: bool = False
+        blocks: int = Field(0, ge=0, le=MOST_BLOCKS)
 
     def __init__(self, spec: Spec, **arguments: Any) -> None:
         super().__init__(spec, **arguments)
@@ -73,8 +99,7 @@ class GrowingGenerator(LatentGenerator):
         self.to_grid = nn.Linear(self.z_dim, math.prod(self.grid))
         self.norm = nn.BatchNorm2d(widths[0])
         self.doublings = nn.ModuleList(
-            Doubling(widths[k - 1], widths[k], self.z_dim, sizes[k], self.arguments.smooth)
-            for k in range(1, len(sizes))
+            Doubling(widths[k - 1], widths[k], k, sizes[k], self.arguments) for k in range(1, len(sizes))
         )
         self.to_picture = nn.ModuleDict(
             {str(k): nn.Conv2d(widths[k], 4 * spec.channels, 3, 1, 1) for k in _picture_levels(len(sizes))}

@@ -1,7 +1,7 @@
 """Resampling by a symmetric filter, with zeros past the edges. Input and output always share their centre."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache
 
 import numpy as np
 import torch
@@ -64,7 +64,7 @@ def _filtered(x: Tensor, kernel: tuple, up: Pair, down: Pair, crop: Pair) -> Ten
     return pad(x, [max(-side, 0) for side in (crop[1], crop[1], crop[0], crop[0])]) if min(crop) < 0 else x
 
 
-@lru_cache(maxsize=256)
+@cache  # for good, since a recorded step goes on reading them
 @torch.inference_mode(False)
 def _matrices(
     taps: Taps | Kernel, axes: tuple, up: int, down: int, dtype: torch.dtype, device: torch.device
@@ -84,7 +84,7 @@ def _matrices(
     return banded(left, *axes[0]).permute(1, 2, 0).flatten(1), banded(right, *axes[1]).flatten(0, 1)
 
 
-@lru_cache(maxsize=256)
+@cache
 @torch.inference_mode(False)
 def _per_channel(kernel: Kernel, gain: int, channels: int, dtype: torch.dtype, device: torch.device) -> Tensor:
     return torch.tensor(gain * np.array(kernel), dtype=dtype, device=device).repeat(channels, 1, 1, 1)

@@ -15,6 +15,7 @@ from zoo.evaluation.scoring import score
 from zoo.evaluation.subjects import PicturesLike, read_reference
 from zoo.methods import Method
 from zoo.methods.clock import Clock
+from zoo.methods.replay import Replay
 from zoo.models.records import Score
 from zoo.pictures.collection import Pictures
 
@@ -67,6 +68,18 @@ class Budget(Callback):
     def _update(self, trainer: Trainer, clock: Clock) -> None:
         clock.progress = min(1.0, clock.seconds / self.seconds if self.seconds else clock.pictures / self.pictures)
         trainer.should_stop |= clock.progress == 1
+
+
+class Replaying(Callback):
+    """On one GPU, replays the passes of a `replayable` method from CUDA graphs. Hooks on its networks then rest."""
+
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        method = cast(Method, module)
+        if method.replayable and method.device.type == "cuda" and trainer.world_size == 1:
+            method.replay = Replay()
+
+    def teardown(self, trainer: Trainer, module: LightningModule, stage: str) -> None:
+        cast(Method, module).replay = None
 
 
 class Progress(Callback):

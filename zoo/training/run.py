@@ -23,7 +23,7 @@ from zoo.pictures.sources import Source
 from zoo.spec import Spec
 from zoo.storage import StrPath
 from zoo.training import hardware
-from zoo.training.callbacks import Agreement, Budget, Progress, Scoring
+from zoo.training.callbacks import Agreement, Budget, Progress, Replaying, Scoring
 from zoo.training.checkpoints import AtomicCheckpoints, Saving
 from zoo.training.choices import settled
 from zoo.training.guard import Guard
@@ -107,6 +107,7 @@ def fit(
         Agreement([folder.fields, digests]),
         Budget(run.minutes, run.kimg),
         *([Guard(pictures, run.checks, run.keep_best)] if run.checks else []),
+        Replaying(),
         Progress(),
         Saving(folder, run.checkpoint_seconds, recipe.public_yaml(pictures.public_name)),
         *([scoring] if scoring else []),
