@@ -129,13 +129,14 @@ def _metadata(title: str, spec: Spec, metrics: Metrics) -> dict[str, Any]:
 def _facts(spec: Spec, training: Training, cost: Sampling | None) -> dict[str, str]:
     names = ", ".join(spec.classes[:MOST_CLASSES_LISTED]) + (", ..." if spec.classes[MOST_CLASSES_LISTED:] else "")
     unit = "clip" if spec.frames else "picture"
+    data = training.data or training.data_title or "private"
     minutes = f"{(training.seconds or 0) / 60:.1f} minutes"
     facts = {
         "Method": f"{training.method} ({training.paper})",
         "Pictures": f"{spec.size}, {spec.colours}" + (f", in clips of {spec.frames} frames" if spec.frames else ""),
         "Classes": names,
         "Label": spec.vectors and f"a vector of {len(spec.vectors.mean)} numbers",
-        "Data": training.data_count and f"{training.data or 'private'}, {training.data_count:,} {unit}s",
+        "Data": training.data_count and f"{data}, {training.data_count:,} {unit}s",
         "Data credit": training.data_credit,
         "Fine-tuned from": training.finetuned and (training.source or "a private model"),
         "Teacher": training.taught and (training.source or "a private model"),
@@ -176,10 +177,8 @@ def _drawing(score: Score) -> str:
 
 def _render(spec: Spec, metrics: Metrics) -> str:
     training = metrics.training
-    subject = (
-        f"on {(training.data or 'private pictures').partition(':')[0]}" if training.pictures_seen else "(converted)"
-    )
-    title = f"{training.method} {subject}"
+    data = training.data.partition(":")[0] if training.data else training.data_title or "private pictures"
+    title = f"{training.method} on {data}" if training.pictures_seen else f"{training.method} (converted)"
     facts = "\n".join(f"| {key} | {value} |" for key, value in _facts(spec, training, metrics.sampling).items())
     scores = "\n\n".join(
         f"{_text(score.protocol)}; {_drawing(score)}.\n\n"

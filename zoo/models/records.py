@@ -107,6 +107,7 @@ class Training(Fields):
     method: str
     paper: str
     data: str | None  # its public name, if it has one
+    data_title: str | None = None  # what its owner calls it, if it has none
     data_count: int | None = None
     data_credit: str | None = None
     data_hub_id: str | None = None

@@ -43,6 +43,8 @@ class RunFields(Fields):
     loosen: bool = Field(False, description="fine-tuning: shrink the kept weights, so that they learn like new ones")
     half_weights: bool = Field(False, description="release the weights as float16, at half the size")
     licence: str | None = Field(None, pattern=r"^[a-z0-9.-]+$", description="the Hub's name for the weights' licence")
+    data_title: str | None = Field(None, max_length=100, description="what the card calls data that has no public name")
+    data_credit: str | None = Field(None, max_length=1000, description="its makers and its licence, for the card")
 
     @field_validator("data", "teacher", mode="before")
     @classmethod

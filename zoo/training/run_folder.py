@@ -22,7 +22,7 @@ CHECKPOINT = "last.ckpt"
 # These may differ when a run resumes. The data and the teacher are known by their content instead.
 FREE_FIELDS = {
     *("data", "size", "frames", "teacher", "devices", "precision", "checkpoint_seconds"),
-    *("score", "score_samples", "score_kimg", "licence", "half_weights"),
+    *("score", "score_samples", "score_kimg", "licence", "data_title", "data_credit", "half_weights"),
 }
 
 
