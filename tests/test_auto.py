@@ -9,6 +9,7 @@ from support import TINY, assert_same_tensors, bar_pictures, put, released_tenso
 
 import zoo
 from zoo.cli import main
+from zoo.methods.projected import FeatureDiscriminator
 from zoo.networks.growing import GrowingDiscriminator, GrowingGenerator
 from zoo.pictures.sources import Survey
 from zoo.spec import Size
@@ -144,6 +145,24 @@ def test_a_smooth_doubling_starts_without_a_checkerboard():
     spec, flat = zoo.Spec(channels=1, height=16, width=16), torch.ones(1, 24, 4, 4)
     rough, smooth = (GrowingGenerator(spec, width=4, smooth=each).doublings[0].up(flat) for each in (False, True))
     assert smooth[..., 1:-1, 1:-1].std((2, 3)).max() < 1e-5 < 0.01 < rough[..., 1:-1, 1:-1].std((2, 3)).min()
+
+
+def test_residual_blocks_start_as_the_identity_and_then_learn(bars, tmp_path):
+    spec, z = zoo.data.PictureData(bars).spec.unlabelled(), torch.randn(4, 16)
+    shallow, deep = (GrowingGenerator(spec, width=4, z_dim=16, blocks=blocks) for blocks in (0, 2))
+    assert deep.load_state_dict(shallow.state_dict(), strict=False).missing_keys
+    torch.testing.assert_close(deep(z), shallow(z))
+    source = zoo.train("auto", bars, out=tmp_path / "source", kimg=0.04, blocks=2, **TINY)
+    tuned = zoo.load(zoo.finetune(source, bars, out=tmp_path / "tuned", kimg=0.01))
+    assert [block.second.weight.any() for block in tuned.doublings[0].blocks] == [True, True]
+
+
+def test_the_feature_discriminator_judges_a_picture_by_its_label(bars):
+    heads = FeatureDiscriminator(zoo.data.PictureData(bars).spec, side=32, width=4, augments=False).eval()
+    features = heads.features(torch.rand(1, 1, 16, 16).expand(3, -1, -1, -1))
+    (logits,) = heads(torch.tensor([0, 0, 1]), features)
+    torch.testing.assert_close(logits[0], logits[1])
+    assert (logits[0] - logits[2]).abs().mean() > 1e-3
 
 
 @pytest.mark.slow

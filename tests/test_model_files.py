@@ -109,6 +109,16 @@ def test_class_names_stay_text_on_the_card(model):
     assert [markup for markup in ("<", "[", "`", "://") if markup in row] == []
 
 
+def test_a_recipes_title_and_credit_reach_the_card_as_text_but_not_a_finetuned_models(bars, tmp_path):
+    words = {"data_title": "bars: <b>", "data_credit": "[Makers](x), CC-BY 4.0"}
+    named = zoo.train("nsgan", bars, out=tmp_path / "named", kimg=0.01, **TINY, **words)
+    text = (named / "README.md").read_text()
+    assert "# nsgan on bars: &#60;b&#62;" in text
+    assert "| Data credit | &#91;Makers&#93;(x), CC-BY 4.0 |" in text
+    tuned = zoo.finetune(named, bars, out=tmp_path / "tuned", kimg=0.01)
+    assert not any("Makers" in (tuned / name).read_text() for name in ("README.md", "recipe.yaml", "metrics.json"))
+
+
 def test_saving_a_score_updates_a_generated_card_and_keeps_an_edited_one(model, bars, tiny_backbone):
     fid = zoo.evaluate(model, bars, n=20, metrics="fid", save=True)["fid"]
     edited = (model / "README.md").read_text() + "\nMy own words.\n"

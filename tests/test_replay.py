@@ -14,7 +14,8 @@ from zoo.training.callbacks import Budget
 
 HOST_WORK = ("_local_scalar_dense", "lift_fresh", "nonzero", "linalg_inv")
 EXTRAS = {
-    "auto": {"blocks": 1, "conditional": True, "mirror": True, "feature_weight": 1, "feature_start": 0.3},
+    "auto": {"blocks": 1, "conditional": True, "mirror": True}
+    | {"feature_weight": 1, "feature_start": 0.3, "feature_labels": True},
     "consistency": {"steps_per_interval": 1},
     "distillation": {"halvings": 2, "teacher_share": 0.3},
     "sngan": {"augment": "diffaugment", "accumulate": 2},

@@ -101,7 +101,8 @@ def levels(model: str, out: str, **options: int) -> None:
 def refine(model: str, data: str, out: str, n: int = 16, seed: int = 0) -> None:
     generator = _load(model, "refine")
     coarsest, *finer, _ = generator.specs
-    own = Source.parse(data).read(size_if_mixed=coarsest.size).size
+    sizes = set(Source.parse(data).survey.sizes)
+    own = sizes.pop() if len(sizes) == 1 else coarsest.size
     start = next((spec for spec in reversed(finer) if spec.width <= own.width and spec.height <= own.height), coarsest)
     small = as_floats(_read(data, start).spread(n))
     _save_rows([small, generator.refine(small, seed)], out)

@@ -106,6 +106,7 @@ class GAN(Method):
         feature_start: float = Field(0, ge=0, lt=1, description="share of the budget after which it joins")
         feature_side: int | None = Field(None, ge=32, le=512, description="pixels that it sees; by default by the size")
         feature_width: int = Field(64, ge=1, le=MAX_WIDTH, description="channels of its heads")
+        feature_labels: bool = Field(False, description="whether they read the labels too")
 
     def __init__(self, spec: Spec, **settings: Any) -> None:
         super().__init__(spec, **settings)
@@ -117,8 +118,9 @@ class GAN(Method):
         elif self.settings.augment == "diffaugment":
             self.transient["augment"] = DiffAugment(self.spec.channels, self.settings.cutout)
         if self.settings.feature_weight:
+            seen = self.spec if self.settings.feature_labels else self.spec.unlabelled()
             self.transient["features"] = FeatureDiscriminator(
-                self.spec, self.settings.feature_side, self.settings.feature_width, self.settings.augment == "none"
+                seen, self.settings.feature_side, self.settings.feature_width, self.settings.augment == "none"
             )
 
     def setup(self, stage: str) -> None:

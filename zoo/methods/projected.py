@@ -1,8 +1,8 @@
 """A second discriminator, on frozen ImageNet features, that any GAN can add (Sauer et al. 2021, arXiv:2111.01007).
 
 Departures from the paper: ResNet-18's first three stages, with no random mixing; the logistic loss; and it judges
-beside the method's own discriminator, which keeps the objective and the alpha channel. Labels enter by
-projection.
+beside the method's own discriminator, which keeps the objective and the alpha channel. Labels, if it is given
+any, enter by projection.
 """
 
 from typing import cast
