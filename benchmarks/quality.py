@@ -2,13 +2,14 @@
 
     python -m benchmarks.quality RUNS [SET ...]
 
-A baseline trains once for each set and machine. `auto` trains anew each time.
+Results are kept in RUNS, by machine, so the same command resumes. Delete those of `auto` after changing it.
 """
 
 import argparse
 import json
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -23,9 +24,7 @@ from zoo.networks.devices import describe
 from zoo.pictures.sources import Source
 from zoo.training.hardware import uses_bf16
 
-COUNT, SEEDS = 2000, (0, 1)
-GRAY, COLOUR = {"width": 40, "batch": 64, "lr": 2e-3}, {"width": 64, "batch": 64, "lr": 1e-3}
-TUNED_OPTIONS = {"fashion": GRAY, "cifar10": COLOUR, "mnist": GRAY}  # the best of a few trials
+SETS, COUNT, SEEDS = ("fashion", "cifar10", "mnist"), 1000, (0, 1)
 AUTO_MINUTES = {"dcgan": (1, 2), "tuned": (5,)}
 BASELINE_MINUTES = {"dcgan": 30, "tuned": 10}
 
@@ -38,44 +37,61 @@ def fid(source: Tensor | Path, name: str) -> float:
     return zoo.evaluate(source, f"{name}:train[:{COUNT}]", COUNT, "fid")["fid"]
 
 
-def of_baseline(samples: Callable[..., Tensor], options: dict[str, float], name: str, record: Path) -> float:
-    known, key = json.loads(record.read_text()) if record.exists() else {}, f"{describe(DEVICE, 1)}: {options}"
-    if key not in known:
-        pixels = torch.tensor(Source.parse(training_part(name)).read().images, device=DEVICE).permute(0, 3, 1, 2)
-        known[key] = fid(samples(pixels, **options).cpu(), name)
+def kept(record: Path, measure: Callable[[], dict[str, float]]) -> dict[str, float]:
+    known, machine = json.loads(record.read_text()) if record.exists() else {}, describe(DEVICE, 1)
+    if machine not in known:
+        known[machine] = measure()
         storage.write_json(record, known)
-    return known[key]
+    return known[machine]
 
 
-def of_auto(name: str, minutes: float, seed: int) -> tuple[float, float]:
+def tuned_options(name: str) -> dict[str, float]:
+    """The more arithmetic there is, the wider the network that does best."""
+    bf16 = uses_bf16("auto", DEVICE)
+    width = (64 if name == "cifar10" else 40) if bf16 else 32
+    return {"width": width, "batch": 64, "lr": 1e-3 if width == 64 else 2e-3, "bf16": bf16}
+
+
+def of_baseline(baseline: str, name: str, runs: Path) -> dict[str, float]:
+    def measure() -> dict[str, float]:
+        samples = dcgan.samples if baseline == "dcgan" else partial(tuned.samples, **tuned_options(name))
+        pixels = torch.tensor(Source.parse(training_part(name)).read().images, device=DEVICE).permute(0, 3, 1, 2)
+        return {"fid": fid(samples(pixels, minutes=BASELINE_MINUTES[baseline], count=COUNT).cpu(), name)}
+
+    return kept(runs / f"{name}-{baseline}.json", measure)
+
+
+def of_auto(minutes: float, seed: int, name: str, runs: Path) -> dict[str, float]:
     """The FID, and the seconds that the run took beyond its budget."""
-    with tempfile.TemporaryDirectory() as run:
-        spent = seconds(lambda: zoo.train("auto", training_part(name), out=run, minutes=minutes, seed=seed))
-        return fid(Path(run), name), spent - 60 * minutes
+
+    def measure() -> dict[str, float]:
+        with tempfile.TemporaryDirectory() as run:
+            spent = seconds(lambda: zoo.train("auto", training_part(name), out=run, minutes=minutes, seed=seed))
+            return {"fid": fid(Path(run), name), "over": spent - 60 * minutes}
+
+    return kept(runs / f"{name}-auto-{minutes:g}-{seed}.json", measure)
 
 
 def rows(name: str, runs: Path) -> Iterator[list[str]]:
-    tuning = {**TUNED_OPTIONS[name], "bf16": uses_bf16("auto", DEVICE)}
-    for baseline, samples, options in (("dcgan", dcgan.samples, {}), ("tuned", tuned.samples, tuning)):
-        length, record = BASELINE_MINUTES[baseline], runs / f"{name}-{baseline}.json"
-        theirs = of_baseline(samples, {**options, "minutes": length, "count": COUNT}, name, record)
+    for baseline, length in BASELINE_MINUTES.items():
+        theirs = of_baseline(baseline, name, runs)["fid"]
         for minutes in AUTO_MINUTES[baseline]:
-            scores, extras = zip(*(of_auto(name, minutes, seed) for seed in SEEDS), strict=True)
-            ours = [f"{minutes:g}", ", ".join(f"{score:.1f}" for score in scores), f"{max(extras):.0f}"]
-            yield [name, *ours, f"{baseline}, {length:g} minutes", f"{theirs:.1f}"]
+            results = [of_auto(minutes, seed, name, runs) for seed in SEEDS]
+            scores, over = ", ".join(f"{each['fid']:.1f}" for each in results), max(each["over"] for each in results)
+            yield [name, f"{minutes:g}", scores, f"{over:.0f}", f"{baseline}, {length:g} minutes", f"{theirs:.1f}"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", type=Path)
-    parser.add_argument("sets", nargs="*", metavar="SET", help=f"some of {', '.join(TUNED_OPTIONS)} (default: all)")
+    parser.add_argument("sets", nargs="*", metavar="SET", help=f"some of {', '.join(SETS)} (default: all)")
     options = parser.parse_args()
-    if not set(options.sets) <= set(TUNED_OPTIONS):
-        parser.error(f"the sets are {', '.join(TUNED_OPTIONS)}")
+    if not set(options.sets) <= set(SETS):
+        parser.error(f"the sets are {', '.join(SETS)}")
     print(describe(DEVICE, 1), end="\n\n")
     print_table(
         ["Set", "Minutes of `auto`", "FID by seed", "Seconds over", "Beside", "Its FID"],
-        (row for name in options.sets or TUNED_OPTIONS for row in rows(name, options.runs)),
+        (row for name in options.sets or SETS for row in rows(name, options.runs)),
     )
 
 

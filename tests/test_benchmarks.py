@@ -20,9 +20,10 @@ def test_a_baseline_trains_once_and_is_scored_like_auto(tmp_path, monkeypatch, f
     monkeypatch.setattr(quality, "AUTO_MINUTES", {"dcgan": [0.02], "tuned": []})
     monkeypatch.setattr(quality, "BASELINE_MINUTES", {"dcgan": 0.02, "tuned": 0.02})
     (row,) = fetched(list, quality.rows("mnist", tmp_path))
-    scores = [score for record in sorted(tmp_path.iterdir()) for score in json.loads(record.read_text()).values()]
-    assert row[-1] == f"{scores[0]:.1f}"
-    assert min(float(row[2]), *scores) > 0
-    assert (
-        quality.of_baseline(None, {"minutes": 0.02, "count": 16}, "mnist", tmp_path / "mnist-dcgan.json") == scores[0]
+    auto, dcgan, tuned = (
+        each["fid"] for path in sorted(tmp_path.iterdir()) for each in json.loads(path.read_text()).values()
     )
+    assert (row[2], row[-1]) == (f"{auto:.1f}", f"{dcgan:.1f}")
+    assert min(auto, dcgan, tuned) > 0
+    monkeypatch.setattr(quality, "fid", None)
+    assert list(quality.rows("mnist", tmp_path)) == [row]

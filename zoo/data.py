@@ -56,7 +56,7 @@ class PictureData(LightningDataModule):
         """What a method needs to build its networks."""
         return self.pictures.spec
 
-    def train_dataloader(self) -> "Batches":
+    def train_dataloader(self) -> Batches:
         rank, processes = (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
         batches = Batches(self.pictures, self.batch_size, self.seed, rank, processes)
         if self.trainer:

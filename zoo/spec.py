@@ -23,7 +23,7 @@ class Size(NamedTuple):
         return f"{self.width}x{self.height}"
 
     @classmethod
-    def parse(cls, size: "SizeLike") -> "Size":
+    def parse(cls, size: SizeLike) -> Size:
         """Read 64, "64", "96x64" or (96, 64), width first."""
         text = "x".join(map(str, size)) if isinstance(size, tuple | list) else str(size)
         match = re.fullmatch(r"\s*(\d{1,9})\s*(?:[xX\u00d7]\s*(\d{1,9})\s*)?", text)
@@ -100,5 +100,5 @@ class Spec(Fields):
     def labelled(self) -> bool:
         return bool(self.classes or self.vectors)
 
-    def unlabelled(self) -> "Spec":
+    def unlabelled(self) -> Spec:
         return self.model_copy(update={"classes": (), "class_counts": (), "vectors": None})

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+lazy import http.client
+lazy import urllib.request
 
 from zoo.console import progress
 from zoo.errors import ZooError
@@ -67,9 +69,6 @@ def sha256(path: Path) -> str:
 
 def download(url: str, path: Path, remedy: str, expected_sha256: str | None = None) -> None:
     """Fetch `url` to `path`, whole or not at all. `remedy` tells what to do on a machine with no network."""
-    import http.client  # with ssl, a third of the start-up time of `zoo list`
-    import urllib.request
-
     with atomic(path) as partial, partial.open("wb") as file:
         try:
             with (

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -11,8 +11,6 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from zoo.errors import ZooError, unknown
 
 MAX_TEXT_FILE_BYTES = 4 << 20
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 class Fields(BaseModel):
@@ -30,7 +28,7 @@ def listed(values: Any) -> Any:
     return [values] if isinstance(values, str | int | float) else values
 
 
-def validated(model: type[Model], values: Any, where: str) -> Model:
+def validated[Model: BaseModel](model: type[Model], values: Any, where: str) -> Model:
     try:
         return model.model_validate(values)
     except ValidationError as error:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from zoo.cli.arguments import parse
 from zoo.errors import ZooError
+lazy from zoo.cli.commands import COMMANDS
 
 INTERRUPTED, BROKEN_PIPE = 130, 141
 
@@ -13,8 +14,6 @@ INTERRUPTED, BROKEN_PIPE = 130, 141
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = parse(sys.argv[1:] if arguments is None else arguments)
-        from zoo.cli.commands import COMMANDS  # after parsing, so that --help waits for nothing
-
         COMMANDS[options.pop("command")](**options)
         sys.stdout.flush()
     except BrokenPipeError:

@@ -1,6 +1,5 @@
 """What each command calls and prints. Each imports only the libraries that it needs."""
 
-import importlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -10,13 +9,20 @@ from zoo.console import progress, say
 from zoo.evaluation.leaderboard import leaderboard
 from zoo.models.catalogue import bundled_models
 from zoo.models.records import Protocol, read_config, read_metrics
+lazy from zoo.cli import reading
+lazy from zoo.lab import run
+lazy from zoo.networks.devices import choose_devices
+lazy from zoo.pictures.files import fault_lines
+lazy from zoo.pictures.preview import preview
+lazy from zoo.pictures.saving import save
+lazy from zoo.pictures.tensors import to_pixels
 
 
 def _table(rows: Sequence[Mapping[str, Any]]) -> str:
     columns = list(dict.fromkeys(key for row in rows for key in row))
     cells = [columns] + [[_cell(row.get(column, "-")) for column in columns] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells)
+    return "\n".join("  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in cells)
 
 
 def _cell(value: object) -> str:
@@ -43,10 +49,6 @@ def list_models(as_json: bool = False) -> None:
 def sample(
     model: str, out: str, n: int = 64, seed: int = 0, label: str | None = None, truncation: float = 1, **options: Any
 ) -> None:
-    from zoo.networks.devices import choose_devices
-    from zoo.pictures.saving import save
-    from zoo.pictures.tensors import to_pixels
-
     generator = zoo.load(model, choose_devices(1)[0])
     batches = generator.stream(n, seed, label, truncation, **options)
     frames = options.get("frames", generator.spec.frames)
@@ -71,9 +73,6 @@ def evaluate(as_json: bool = False, **options: Any) -> None:
 
 
 def describe_data(as_json: bool = False, **options: Any) -> None:
-    from zoo.pictures.files import fault_lines
-    from zoo.pictures.preview import preview
-
     facts = preview(**options)
     if as_json:
         print(json.dumps(facts, indent=2))
@@ -103,8 +102,6 @@ def print_leaderboard(as_json: bool = False) -> None:
 
 
 def lab(name: str, out: str | None = None, as_json: bool = False, **options: Any) -> None:
-    from zoo.lab import run
-
     out = out or f"{name}.png"
     rows = [finding._asdict() for finding in run(name, out, **options)]
     print(json.dumps(rows, indent=2) if as_json else _table(rows))
@@ -112,7 +109,7 @@ def lab(name: str, out: str | None = None, as_json: bool = False, **options: Any
 
 
 def _reading(name: str) -> Callable[..., object]:
-    return lambda **options: getattr(importlib.import_module("zoo.cli.reading"), name)(**options)
+    return lambda **options: getattr(reading, name)(**options)
 
 
 COMMANDS: dict[str, Callable[..., object]] = {

@@ -48,7 +48,7 @@ class Backbone:
             features = self.features(picture[None])[0]
             return torch.outer(torch.arange(1, 7), torch.arange(len(features))).float().cos() @ features
 
-    def on(self, device: torch.device) -> "Backbone":
+    def on(self, device: torch.device) -> Backbone:
         """This backbone, or a copy of it on another device."""
         if device == self.device:
             return self

@@ -53,7 +53,7 @@ class Extractor:
             progress(description, stop - start) as bar,
         ):
             run = pool.map if len(self.replicas) > 1 else map
-            while group := list(itertools.islice(batches, len(self.replicas))):
+            for group in itertools.batched(batches, len(self.replicas), strict=False):
                 parts += run(Backbone.features, self.replicas, group)
                 bar.update(sum(map(len, group)))
         return torch.cat([part for share in self._from_all(parts) for part in share])
@@ -67,7 +67,7 @@ class Extractor:
         path = storage.home() / "features" / f"{name}-{info.resize}-{info.side}-{pictures.pixel_digest}.npy"
         try:
             cached = torch.from_numpy(np.load(path))
-        except (OSError, ValueError, EOFError):
+        except OSError, ValueError, EOFError:
             cached = None
         if all(self._from_all(cached is not None)) and cached is not None:
             return cached
@@ -80,9 +80,7 @@ class Extractor:
         return features
 
     def _batches(self, arrays: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        pictures = (picture for array in arrays for picture in array)
-        while batch := list(itertools.islice(pictures, self.batch)):
-            yield np.stack(batch)
+        return map(np.stack, itertools.batched((*array for array in arrays), self.batch, strict=False))
 
     def _from_all(self, value: Any) -> list[Any]:
         return gathered(value) if self._collective else [value]

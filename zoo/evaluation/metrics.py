@@ -68,7 +68,7 @@ class Scores(Metric):
         )
         if (indices == NO_INDEX).any():
             return features
-        return features[np.unique(indices.numpy(), return_index=True)[1]]
+        return features[torch.from_numpy(np.unique(indices.numpy(), return_index=True)[1])]
 
 
 class _SingleScore(Scores):

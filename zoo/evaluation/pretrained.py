@@ -15,6 +15,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 from torch_fidelity.feature_extractor_inceptionv3 import URL_INCEPTION_V3, BasicConv2d, FeatureExtractorInceptionV3
 from torchvision.models import resnet18
 from torchvision.transforms.functional import normalize
+lazy from transformers import Dinov2Model
 
 from zoo import storage
 from zoo.errors import ZooError
@@ -110,8 +111,6 @@ class DINOv2(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        from transformers import Dinov2Model  # takes seconds to import
-
         repo = BACKBONES["dinov2"].network
         pinned_file(repo, DINOV2_REVISION, "config.json", DINOV2_CONFIG_SHA256)
         weights = pinned_file(repo, DINOV2_REVISION, "model.safetensors", DINOV2_SHA256)

@@ -56,11 +56,11 @@ class _Subsets(NamedTuple):
     members: Tensor  # (N, subsets) of 0 and 1
 
     @classmethod
-    def of(cls, features: Tensor, indices: Tensor) -> "_Subsets":
+    def of(cls, features: Tensor, indices: Tensor) -> _Subsets:
         used, places = indices.unique(return_inverse=True)
         return cls(features[used], features.new_zeros(len(used), len(indices)).scatter_(0, places.T, 1))
 
-    def kernel_sum(self, other: "_Subsets") -> float:
+    def kernel_sum(self, other: _Subsets) -> float:
         """Over each subset's pairs with its partner in `other`."""
         parts = zip(self.features.split(DISTANCE_ROWS), self.members.split(DISTANCE_ROWS), strict=True)
         sums = (self._kernel(rows @ other.features.T) @ other.members * members for rows, members in parts)

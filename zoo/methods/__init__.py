@@ -1,7 +1,5 @@
 """One `LightningModule` per paper."""
 
-from typing import TypeVar
-
 from zoo.errors import ZooError, unknown
 from zoo.methods.acgan import ACGAN
 from zoo.methods.adversarial import GAN, Round
@@ -60,7 +58,6 @@ __all__ = [
     "register",
 ]
 
-Registered = TypeVar("Registered", bound=type[Method])
 
 _METHODS: dict[str, type[Method]] = {
     method.name: method
@@ -72,7 +69,7 @@ _METHODS: dict[str, type[Method]] = {
 }
 
 
-def register(method: Registered) -> Registered:
+def register[Registered: type[Method]](method: Registered) -> Registered:
     """Let recipes in this process name a method that is defined outside the package."""
     if "name" not in vars(method) or not hasattr(method, "paper"):
         raise ZooError(f"{method.__name__} needs its own `name`, and a `paper` for its card. Add them to the class.")

@@ -42,7 +42,7 @@ class Batch:
     real: Tensor
     labels: Tensor | None
 
-    def __getitem__(self, part: slice) -> "Batch":
+    def __getitem__(self, part: slice) -> Batch:
         return self.method.batch_type(self.method, self.real[part], None if self.labels is None else self.labels[part])
 
     def end_turn(self) -> None:

@@ -9,6 +9,7 @@ from torch.nn.functional import interpolate, mse_loss
 
 from zoo.networks.devices import working_dtype
 from zoo.spec import Spec
+lazy from zoo.evaluation import pretrained
 
 SHORTEST_SIDE, LARGEST_SIDE = 32, 224
 STAGE_CHANNELS = (64, 128, 256)
@@ -26,10 +27,8 @@ class PretrainedFeatures:
 
     @cached_property
     def stages(self) -> list[nn.Module]:
-        from zoo.evaluation.pretrained import resnet_stages  # torchvision is slow to import
-
         with torch.random.fork_rng(devices=[]):
-            return resnet_stages()[: self.depth]
+            return pretrained.resnet_stages()[: self.depth]
 
     def fetch(self) -> None:
         """So that a missing download fails before the first step."""

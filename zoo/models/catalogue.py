@@ -10,6 +10,7 @@ from zoo.console import say
 from zoo.errors import ZooError, unknown
 from zoo.models.records import CONFIG, METRICS, WEIGHTS
 from zoo.storage import RUN_MARKER, StrPath
+lazy from zoo.models import hub
 
 RUN_RELEASE, RUN_LATEST = "release", "latest"
 FOREIGN_SUFFIXES = (".pkl", ".pickle")
@@ -57,8 +58,6 @@ def locate(model: StrPath, files: Sequence[str]) -> Path:
     if text in bundled_models():
         return bundled_models()[text]
     if is_hub_name(text):
-        from zoo.models import hub  # its HTTP client is slow to import
-
         repo, _, revision = text.partition("@")
         return hub.snapshot(repo, revision or None, files)
     if text.lower().endswith(FOREIGN_SUFFIXES):

@@ -13,13 +13,12 @@ from zoo.networks import ARCHITECTURES
 from zoo.networks.generator import Generator
 from zoo.storage import StrPath
 from zoo.validation import validated
+lazy from zoo.models.importing.files import read_foreign
 
 
 def load(model: StrPath, device: str | torch.device = "cpu") -> Generator:
     """A generator in eval mode, from a bundled name, a model folder, a run folder, a Hub name or a .pkl file."""
     if is_foreign_file(model):
-        from zoo.models.importing.files import read_foreign  # so that loading a zoo model does not wait for it
-
         return read_foreign(Path(model).expanduser()).generator.to(device)
     return read_generator(locate(model, [CONFIG, WEIGHTS])).to(device)
 

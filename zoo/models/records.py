@@ -137,14 +137,14 @@ class Metrics(Fields):
         """Its own check sees only its own data, so a source's verdict stands."""
         return self.training.memorising_source or bool(self.copies and self.copies.memorising)
 
-    def with_score(self, new: Score) -> "Metrics":
+    def with_score(self, new: Score) -> Metrics:
         """One entry per protocol, seed and options; new values join or replace the old ones."""
         entries = {score.key: score for score in self.scores}
         old = entries.get(new.key)
         entries[new.key] = new.model_copy(update={"values": (old.values if old else {}) | new.values})
         return self.model_copy(update={"scores": list(entries.values())})
 
-    def with_figures(self, new: Sequence[Figure]) -> "Metrics":
+    def with_figures(self, new: Sequence[Figure]) -> Metrics:
         by_name = {figure.name: figure for figure in (*self.figures, *new)}
         return self.model_copy(update={"figures": list(by_name.values())})
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TypeVar
 
 import torch
 from safetensors import SafetensorError
@@ -14,8 +13,6 @@ from zoo import storage
 from zoo.errors import ZooError
 
 REMEDY = "Copy or download the model again."
-
-Network = TypeVar("Network", bound=nn.Module)
 
 
 def write_tensors(tensors: Mapping[str, Tensor], path: Path, half: bool = False) -> None:
@@ -64,7 +61,7 @@ class _NoInitialisation(TorchFunctionMode):
         return func(*args, **kwargs or {})
 
 
-def filled(build: Callable[[], Network], tensors: Mapping[str, Tensor], path: object) -> Network:
+def filled[Network: nn.Module](build: Callable[[], Network], tensors: Mapping[str, Tensor], path: object) -> Network:
     """A network in eval mode with exactly these tensors."""
     # Built without memory: a config cannot make us allocate more than its weights file holds.
     with torch.device("meta"), _NoInitialisation():

@@ -54,7 +54,7 @@ def _vectors(labels: Labels, length: int, count: int) -> Tensor:
     try:
         given = labels.strip("[]()").split(",") if isinstance(labels, str) else labels
         vectors = given.float() if isinstance(given, Tensor) else torch.from_numpy(np.array(given, np.float32))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise fault from None
     vectors = torch.atleast_2d(vectors)
     if vectors.shape not in ((1, length), (count, length)) or not vectors.isfinite().all():

@@ -30,7 +30,7 @@ class _SpectralNorm(nn.Module):
             return weight / (left @ matrix @ right)
 
 
-def spectrally_normalised(network: nn.Module) -> nn.Module:
+def spectrally_normalised[Network: nn.Module](network: Network) -> Network:
     for layer in list(network.modules()):
         if isinstance(layer, nn.Conv2d | nn.Linear | nn.Embedding):
             register_parametrization(layer, "weight", _SpectralNorm(layer.weight))

@@ -28,16 +28,16 @@ class Pictures:
     def __len__(self) -> int:
         return len(self.images)
 
-    def __getitem__(self, part: slice | np.ndarray) -> "Pictures":
+    def __getitem__(self, part: slice | np.ndarray) -> Pictures:
         labels, names = (None if column is None else column[part] for column in (self.labels, self.names))
         return replace(self, images=self.images[part], labels=labels, names=names)
 
-    def with_channels(self, channels: int) -> "Pictures":
+    def with_channels(self, channels: int) -> Pictures:
         if channels == self.images.shape[-1]:
             return self
         return replace(self, images=with_channels(self.images, channels))
 
-    def spread(self, count: int) -> "Pictures":
+    def spread(self, count: int) -> Pictures:
         """At most `count` pictures, evenly spaced, so that a set sorted by class keeps all its classes."""
         if count < 1:
             raise ZooError(f"The number of pictures must be at least 1, not {count}.")
@@ -54,7 +54,7 @@ class Pictures:
     def frames(self) -> int | None:
         return self.images.shape[1] if self.images.ndim == 5 else None
 
-    def stills(self) -> "Pictures":
+    def stills(self) -> Pictures:
         """These pictures, or a frame of each clip."""
         return replace(self, images=stills(self.images)) if self.frames else self
 

@@ -122,7 +122,7 @@ def _plain_pixels(image: Image.Image, size: Size, keep_alpha: bool) -> np.ndarra
 def _orientation(image: Image.Image) -> object:
     try:
         return image.getexif().get(ExifTags.Base.Orientation)
-    except (SyntaxError, struct.error, ValueError):  # viewers show a picture with broken EXIF as it is stored
+    except SyntaxError, struct.error, ValueError:  # viewers show a picture with broken EXIF as it is stored
         return None
 
 

@@ -15,6 +15,7 @@ from zoo.errors import ZooError
 from zoo.models import hub
 from zoo.pictures.formats import has_picture_suffix
 from zoo.pictures.listing import HELD_OUT_FOLDERS, Listing, list_folder, list_zip
+lazy from zoo.pictures.tables import list_tables
 
 SPLIT_WORDS = {"train": "train", "training": "train", "testing": "test"} | {word: word for word in HELD_OUT_FOLDERS}
 PACKED = (".parquet", ".zip")
@@ -37,8 +38,6 @@ def list_hub_set(name: str, split: str | None) -> tuple[Listing, bool]:
     if not packed:
         return list_folder(folder / prefix).of_split(split), public
     if packed[0].endswith(".parquet"):
-        from zoo.pictures.tables import list_tables
-
         listing = list_tables(folder / prefix, [folder / name for name in packed])
         return replace(listing, split=split or "train"), public
     zips = {name.removesuffix(".zip"): list_zip(folder / name) for name in packed}

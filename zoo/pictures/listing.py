@@ -38,13 +38,13 @@ class Listing:
     split: str = ""  # the part of the place that it covers
     outside: tuple[str, ...] = ()  # the folders and pictures that lie beside that part
 
-    def within(self, folder: str) -> "Listing":
+    def within(self, folder: str) -> Listing:
         start = len(folder) + 1
         entries = [replace(each, name=each.name[start:]) for each in self.entries if each.name[:start] == f"{folder}/"]
         others = [name[start:] for name in self.others if name[:start] == f"{folder}/"]
         return Listing(self.place, entries, others, split=f"{self.split}/{folder}")
 
-    def of_split(self, split: str | None) -> "Listing":
+    def of_split(self, split: str | None) -> Listing:
         """Splits are subfolders, which may lie under the one folder that an archive wraps around everything."""
         inner = self
         while True:
@@ -114,7 +114,7 @@ def list_zip(path: Path) -> Listing:
             f"{path} unpacks to {unpacked / 2**30:,.1f} GiB, over the limit of {MAX_INFLATION} times its own size. "
             "If you trust it, unpack it and give the folder."
         )
-    lock = threading.Lock()  # in some releases of Python 3.12 and 3.13, threads that share a zip read it wrongly
+    lock = threading.Lock()  # a ZipFile counts its open members without one
     runs = {name.parent for name, _ in members if name.name == RUN_MARKER}
     return _sorted(
         path,

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import IO, NamedTuple, TypeVar
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -23,8 +23,6 @@ MOST_THREADS = 16  # each may hold a whole photograph
 CHUNK_BYTES = 1 << 24
 UNSEEN = np.array([255, 255, 255, 0], np.uint8)
 FLOAT_OVERSHOOT = 1.5  # filters leave floats a little over their white of 1
-
-Result = TypeVar("Result")
 
 
 class Packed(NamedTuple):
@@ -41,7 +39,7 @@ class Decoding(NamedTuple):
         return lambda file, name: (decode_frames if self.animations else decode)(file, name, size, self.keep_alpha)
 
 
-def read_each(
+def read_each[Result](
     entries: Sequence[Entry], read: Callable[[IO[bytes], str], Result], per_task: int = FILES_PER_TASK
 ) -> Iterator[Result | str]:
     """For each entry in turn, what `read` makes of it, or the reason why it cannot be read."""

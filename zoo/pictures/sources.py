@@ -24,6 +24,8 @@ from zoo.pictures.listing import Listing, list_file, list_folder, list_zip
 from zoo.pictures.packing import Decoding, read_each
 from zoo.spec import Size
 from zoo.storage import StrPath
+lazy from zoo.pictures.hub_sets import list_hub_set
+lazy from zoo.pictures.tables import list_tables
 
 SPLITS = ("train", "test")
 DATA_PATTERN = re.compile(r"(?P<name>.*?)(?::(?P<split>\w+))?(?P<part>\[(?P<start>\d*):(?P<stop>\d*)\])?", re.DOTALL)
@@ -54,7 +56,7 @@ class Source:
     kind: Literal["builtin", "hub", "local"]
 
     @classmethod
-    def parse(cls, data: StrPath) -> "Source":
+    def parse(cls, data: StrPath) -> Source:
         text = os.fspath(data)
         if isinstance(data, str) and text in DATA_SETS and Path(text).is_dir():
             raise ZooError(f"{text!r} is a built-in data set and a folder here. Write {text}:train or ./{text}.")
@@ -152,8 +154,6 @@ class Source:
     def _files(self) -> tuple[Listing, bool]:
         """The files, and whether anyone can fetch them."""
         if self.kind == "hub":
-            from zoo.pictures.hub_sets import list_hub_set  # its HTTP client is slow to import
-
             return list_hub_set(self.name, self.split)
         suffix = self.path.suffix.lower()
         if self.path.is_dir() or suffix == ".zip":
@@ -162,8 +162,6 @@ class Source:
             raise ZooError(f"Cannot read {self.name}: of archives, only zips are read. Unpack it, and give the folder.")
         self._refuse_test_split()
         if suffix == ".parquet":
-            from zoo.pictures.tables import list_tables
-
             return list_tables(self.path, [self.path]), False
         return list_file(self.path), False
 
@@ -174,7 +172,7 @@ class Source:
 
 def _flatness(images: Iterable[np.ndarray]) -> float:
     shares = [(np.abs(np.diff(image.astype(np.int16), axis=1)) <= 1).all(2).mean() for image in images]
-    return float(np.median(shares or [0]))
+    return float(np.median(shares)) if shares else 0
 
 
 def resized(pictures: Pictures, size: Size | None, transparency: Transparency = "white") -> Pictures:

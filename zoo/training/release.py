@@ -42,7 +42,7 @@ class Origin:
     memorising: bool
 
     @classmethod
-    def of(cls, model: StrPath, folder: Path) -> "Origin":
+    def of(cls, model: StrPath, folder: Path) -> Origin:
         """A run's snapshot has no record of its own; its run has."""
         if (folder / METRICS).exists():
             metrics = read_metrics(folder)

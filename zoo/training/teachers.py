@@ -29,7 +29,7 @@ class Teacher:
         self.fields |= pupil.settings_with(self.generator)
 
     @classmethod
-    def named_in(cls, layers: Sequence[Mapping[str, Any]]) -> "Teacher | None":
+    def named_in(cls, layers: Sequence[Mapping[str, Any]]) -> Teacher | None:
         """Before the recipe is resolved, since the teacher may be what names its data."""
         given = {key: value for layer in layers for key, value in layer.items() if value is not None}
         is_named = isinstance(given.get("teacher"), str | os.PathLike) and "method" in given

@@ -80,7 +80,7 @@ def read_foreign(path: Path, with_discriminator: bool = False) -> Imported:
             return _read(Bounded(file), with_discriminator)
         except ZooError as error:
             raise ZooError(f"Cannot import {path}: {str(error).rstrip('.')}. {SUPPORTED}.") from error
-        except (OSError, MemoryError):
+        except OSError, MemoryError:
             raise
         except Exception as error:  # damage surfaces as almost any kind
             cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]:.100}"

@@ -103,12 +103,12 @@ class Saved:
     def __contains__(self, name: str) -> bool:
         return name in self.children or name in self.own
 
-    def __getitem__(self, name: str) -> "Saved":
+    def __getitem__(self, name: str) -> Saved:
         if name not in self.children:
             raise ZooError(f"it has no {self.path}.{name}, so its network is not one that the zoo knows")
         return Saved(self.children[name], self.tensors, f"{self.path}.{name}")
 
-    def __iter__(self) -> Iterator["Saved"]:
+    def __iter__(self) -> Iterator[Saved]:
         return (self[name] for name in self.children)
 
     def setting(self, name: str, default: Any = _REQUIRED) -> Any:
@@ -136,7 +136,7 @@ class Saved:
             if unread := [name for name in module.own if f"{module.path}.{name}" not in self.tensors.seen]:
                 raise ZooError(f"it holds the tensor {module.path}.{unread[0]}, which the original network has not")
 
-    def descendants(self) -> Iterator["Saved"]:
+    def descendants(self) -> Iterator[Saved]:
         """Itself and every module below it."""
         yield self
         for child in self:
