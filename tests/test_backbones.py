@@ -1,6 +1,7 @@
 """The pretrained backbones, and agreement with torch-fidelity."""
 
 import os
+import pickle
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from zoo.evaluation.backbone import Backbone
 
 @pytest.fixture(scope="module")
 def inception_weights(fetched):
-    return torch.load(fetched(pretrained.inception_weights), weights_only=True)
+    return pretrained.inception_tensors(fetched(pretrained.inception_weights))
 
 
 @pytest.fixture
@@ -105,6 +106,14 @@ def test_a_bad_backbone_fails_before_the_first_step_and_runs_no_code(use_weights
     path.unlink()
     assert "does not exist" in refused(*command)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_only_the_published_inception_may_have_torchs_oldest_format(tmp_path, monkeypatch):
+    torch.save({"fc.bias": torch.ones(2)}, path := tmp_path / "old.pth", _use_new_zipfile_serialization=False)
+    with pytest.raises(pickle.UnpicklingError):
+        pretrained.inception_tensors(path)
+    monkeypatch.setattr(pretrained, "INCEPTION_SHA256", zoo.storage.sha256(path))
+    assert pretrained.inception_tensors(path)["fc.bias"].tolist() == [1, 1]
 
 
 def test_a_half_downloaded_inception_is_not_trusted(served, monkeypatch):

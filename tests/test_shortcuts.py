@@ -59,12 +59,12 @@ def test_tiles_give_the_whole_picture(paths, size, values_per_tile, fresh_noise)
     torch.testing.assert_close(drawn(values_per_tile), drawn(1 << 30), atol=1e-4, rtol=0)
 
 
-@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
 @pytest.mark.parametrize("kind", [StyleGAN2Generator, StyleGAN3Generator])
-def test_a_traced_stylegan_takes_any_batch(kind):
+def test_an_exported_stylegan_takes_any_batch(kind):
     generator = disturbed(kind(Spec(channels=3, height=16, width=16), width=8, z_dim=8))
     z = torch.randn(5, 8)
-    torch.testing.assert_close(torch.jit.trace(generator, z[:3])(z), generator(z))
+    exported = torch.export.export(generator, (z[:3],), dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}])
+    torch.testing.assert_close(exported.module()(z), generator(z))
 
 
 @given(counts=st.lists(st.integers(1, 5), min_size=1, max_size=4))

@@ -18,7 +18,7 @@ from torchmetrics.image.kid import KernelInceptionDistance
 
 import zoo
 from benchmarks.speed.timing import DEVICE, Row, empty_cache, seconds
-from zoo.evaluation.pretrained import inception_weights
+from zoo.evaluation.pretrained import inception_tensors, inception_weights
 from zoo.networks.devices import true_float32
 from zoo.pictures.sources import Source
 
@@ -74,7 +74,7 @@ def by_torchmetrics(generated: Tensor, real: Tensor, weights: str) -> dict[str, 
 
 def with_a_classifier(folder: Path) -> str:
     """A copy of the weights that lacks its classifier gets a random one, which costs the same."""
-    tensors = torch.load(inception_weights(), weights_only=True)
+    tensors = inception_tensors(inception_weights())
     if not tensors["fc.weight"].isfinite().all():
         random = torch.Generator().manual_seed(0)
         tensors["fc.weight"] = torch.randn(tensors["fc.weight"].shape, generator=random) / 10

@@ -1,5 +1,6 @@
 """The pretrained networks that features come from. Each maps uint8 RGB (N, 3, H, W) to (N, features)."""
 
+import hashlib
 import io
 import os
 import pickle
@@ -40,6 +41,13 @@ def inception_weights() -> Path:
     return path
 
 
+def inception_tensors(path: Path) -> dict[str, Tensor]:
+    """The published file has torch's oldest format, which only the full unpickler reads. No other file reaches that."""
+    content = path.read_bytes()
+    published = hashlib.sha256(content).hexdigest() == INCEPTION_SHA256
+    return torch.load(io.BytesIO(content), "cpu", weights_only=not published)
+
+
 class Inception(nn.Module):
     """torch-fidelity's network, with batch norm folded into channels-last convolutions."""
 
@@ -49,7 +57,7 @@ class Inception(nn.Module):
         try:
             # torch-fidelity would run any code in the file, so it gets a copy that holds only tensors.
             tensors = io.BytesIO()
-            torch.save(torch.load(path, "cpu", weights_only=True), tensors)
+            torch.save(inception_tensors(path), tensors)
             tensors.seek(0)
             self.network = FeatureExtractorInceptionV3("inception", ["2048"], feature_extractor_weights_path=tensors)
         except (OSError, EOFError, LookupError, RuntimeError, TypeError, pickle.UnpicklingError) as error:

@@ -37,7 +37,7 @@ class _InputGradient(Function):
 def convolved(x: Tensor, weight: Tensor, stride: Pair = (1, 1), padding: Pair = (0, 0), groups: int = 1) -> Tensor:
     dtype = working_dtype(x)
     x, weight = x.to(dtype), weight.to(dtype)
-    if not (x.requires_grad and torch.is_grad_enabled()) or torch.jit.is_tracing():
+    if not (x.requires_grad and torch.is_grad_enabled()) or torch.compiler.is_compiling():
         return conv2d(x, weight, None, stride, padding, 1, groups)
     result = conv2d(x.detach(), weight, None, stride, padding, 1, groups)
     return _InputGradient.apply(result, x, weight, stride, padding, groups)

@@ -1,6 +1,6 @@
 """Resampling by a symmetric filter, with zeros past the edges. Input and output always share their centre."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
@@ -64,8 +64,13 @@ def _filtered(x: Tensor, kernel: tuple, up: Pair, down: Pair, crop: Pair) -> Ten
     return pad(x, [max(-side, 0) for side in (crop[1], crop[1], crop[0], crop[0])]) if min(crop) < 0 else x
 
 
-@cache  # for good, since a recorded step goes on reading them
-@torch.inference_mode(False)
+def _kept[**Arguments, Result](make: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Cached for good, since a recorded step goes on reading them. An export's tensors hold no values to keep."""
+    cached: Callable[..., Result] = cache(torch.inference_mode(False)(make))
+    return lambda *args, **kwargs: (make if torch.compiler.is_compiling() else cached)(*args, **kwargs)
+
+
+@_kept
 def _matrices(
     taps: Taps | Kernel, axes: tuple, up: int, down: int, dtype: torch.dtype, device: torch.device
 ) -> tuple[Tensor, Tensor]:
@@ -84,7 +89,6 @@ def _matrices(
     return banded(left, *axes[0]).permute(1, 2, 0).flatten(1), banded(right, *axes[1]).flatten(0, 1)
 
 
-@cache
-@torch.inference_mode(False)
+@_kept
 def _per_channel(kernel: Kernel, gain: int, channels: int, dtype: torch.dtype, device: torch.device) -> Tensor:
     return torch.tensor(gain * np.array(kernel), dtype=dtype, device=device).repeat(channels, 1, 1, 1)

@@ -1,8 +1,8 @@
 """A listing of picture files to a set of pictures, with their classes and a report of what was left out."""
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import NoReturn
 
 import numpy as np
@@ -87,7 +87,7 @@ def _classes(entries: Sequence[Entry], named: tuple[str, ...] | None) -> tuple[n
         labels = [entry.label for entry in entries]
         return (None, ()) if None in labels else (np.array(labels, np.int64), named)
     folders = [entry.name.split("/")[:-1] for entry in entries]
-    depth = len(os.path.commonprefix(folders))  # noqa: RUF071 (these are lists of names)
+    depth = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))))
     if any(len(parts) == depth for parts in folders):
         return None, ()
     names, indices = np.unique([parts[depth] for parts in folders], return_inverse=True)

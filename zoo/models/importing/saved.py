@@ -1,22 +1,17 @@
 """A pickled `nn.Module`, as settings and tensors to look up by name."""
 
-import io
 import math
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from zoo.errors import ZooError
-from zoo.models.importing.pickles import Bounded, Record, Span, instructions
+from zoo.models.importing.pickles import Bounded, Record, Span
+from zoo.models.importing.storages import read_storage
 
 MAX_ENTRIES, MAX_DEPTH, LONGEST_PATH = 20_000, 16, 256
-STORAGE_HEADER = ("magic number", "version", "machine", "description", "keys")  # one pickle each
-LONGEST_HEADER = 512
-CALLS = ("REDUCE", "NEWOBJ", "BUILD")
 SCALAR_TYPES = ("b1", "i4", "i8", "f4", "f8")
 _REQUIRED = object()
 
@@ -56,11 +51,7 @@ class Tensors:
         self.bytes_left -= len(content)
         if self.bytes_left < 0:
             raise ZooError("its tensors declare more values than the file has room for")
-        _check_header(content)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # of typed storages, which this format is made of
-            storage = torch.load(io.BytesIO(content), "cpu", weights_only=True)
-            return torch.empty(0, dtype=storage.dtype).set_(storage.untyped())
+        return read_storage(content)
 
     def bytes_of(self, packed: Any) -> bytes:
         if isinstance(packed, Span):
@@ -69,17 +60,6 @@ class Tensors:
         if isinstance(packed, Record) and packed.name == "_codecs.encode":  # bytes, in the oldest protocol
             return _arguments(packed)[0].encode("latin-1")
         return bytes(memoryview(packed))
-
-
-def _check_header(content: bytes) -> None:
-    """Even with `weights_only`, torch would build large containers, and allocate a size before it reads that much."""
-    header = Bounded(io.BytesIO(content))
-    for part in STORAGE_HEADER:
-        for name, argument in instructions(header):
-            if name in CALLS or header.tell() > LONGEST_HEADER:
-                raise ZooError("a tensor holds more than plain values. Nothing was run")
-            if part == "description" and isinstance(argument, int) and argument > len(content):
-                raise ZooError("a tensor declares more values than it holds")
 
 
 def _arguments(record: Record) -> tuple[Any, ...]:

@@ -146,7 +146,7 @@ class FilteredLayer(Modulated):
         scale = self.demodulation(style) * (self.magnitude(x) * ACTIVATION_GAIN)
         x = convolved(x * per_channel(style, x), self.weight, padding=(overhang, overhang))
         x = torch.addcmul(per_channel(self.bias * ACTIVATION_GAIN, x), x, per_channel(scale, x))
-        if x.requires_grad:
+        if x.requires_grad or torch.compiler.is_compiling():
             return self._activated(x)
         channels = 16 * max(1, VALUES_AT_ONCE // (16 * len(x) * math.prod(self.fine_size)))
         return torch.cat([self._activated(part) for part in x.split(channels, 1)], 1)

@@ -13,7 +13,7 @@ HALO = 2  # rows of the input, on each side, that reach a row of the output
 
 def wants_tiles(x: Tensor) -> bool:
     """Gradients need every intermediate value in any case, and a GPU reuses its memory."""
-    return x.device.type == "cpu" and not torch.is_grad_enabled() and not torch.jit.is_tracing()
+    return x.device.type == "cpu" and not torch.is_grad_enabled() and not torch.compiler.is_compiling()
 
 
 def doubled_in_tiles(
