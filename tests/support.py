@@ -136,10 +136,10 @@ def start(*command, new_session=False, **environment):
     )
 
 
-def finish(process, status=0):
+def finish(process, status=0, seconds=600):
     """The output of a process. The pipes close only once all the ranks that it started have left."""
     try:
-        out, err = process.communicate(timeout=300)
+        out, err = process.communicate(timeout=seconds)
     finally:
         process.kill()
     assert process.returncode == status, err

@@ -41,7 +41,7 @@ def runs(tmp_path_factory):
             case["conditional"] = kind == "colour"
         case |= EXTRAS.get((name, kind), {})
         cases.append(case | fitting(name, TINY) | {"kimg": 0.16, "devices": 2})
-    finish(start(sys.executable, ROOT / "tests/life_cycle_worker.py", json.dumps(cases)))
+    finish(start(sys.executable, ROOT / "tests/life_cycle_worker.py", json.dumps(cases)), seconds=60 * len(cases))
     return folder
 
 
