@@ -54,6 +54,14 @@ def test_every_plan_is_a_valid_recipe_and_more_time_never_narrows_it(
     assert short.run.batch % processes == 0
 
 
+@given(work=st.floats(1, 1e6), flatness=st.floats(0, 1), side=st.integers(8, 256))
+def test_many_pictures_get_widths_that_convolutions_are_fast_on(work, flatness, side):
+    size = Size(side, side)
+    plan = planning.choose_settings(Survey(50_000, [size], True, flatness), size, work, 1, on_gpu=False)
+    assert (plan["width"] % 16, plan["d_width"] % 16) == (0, 0)
+    assert plan["feature_side"] >= 64 or (side <= 32 and work < LAPTOP)
+
+
 @given(width=st.integers(8, 140), height=st.integers(8, 140), channels=st.integers(1, 4))
 def test_the_networks_take_any_shape(width, height, channels):
     spec = zoo.Spec(channels=channels, height=height, width=width)

@@ -165,7 +165,7 @@ class Method(LightningModule):
 
     @property
     def replayable(self) -> bool:
-        """Whether its passes may be recorded as CUDA graphs. The package's own methods are tested for it."""
+        """Whether its passes may be recorded as CUDA graphs. Those of the package are tested to repeat exactly."""
         return type(self).__module__.startswith(f"{__package__}.")
 
     @property

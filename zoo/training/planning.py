@@ -20,6 +20,7 @@ WORK_FOR_SIDE = {128: 1e4, 256: 6e4, 512: 4e5, 1024: 2e6}
 USUAL_SIDE, LONGEST_SHAPE = 64, 3
 FEW_PICTURES, FEW_FLAT_PICTURES = 20_000, 1000
 FLAT = 0.3
+SMALLEST_FEATURE_SIDE = 32
 PIXELS_PER_PASS = 1 << 22
 NETWORK_FIELDS = ("z_dim", "width", "d_width", "smooth")
 
@@ -70,13 +71,16 @@ def choose_settings(
 ) -> dict[str, Any]:
     area = math.prod(size) / USUAL_SIDE**2
     plenty = work / 1200 / max(area, 0.5)  # 1 is ten minutes on two cores, at 64 pixels
-    width = width or 8 * min(max(round(4 * plenty**0.25), 3), 12)
+    many = new_networks and survey.pictures >= FEW_PICTURES
+    # Many pictures reward many steps, and a processor's convolutions are fastest on multiples of 16 channels.
+    unit, narrowest = (16, 16) if many else (8, 24)
+    width = width or min(max(unit * round(32 * plenty**0.25 / unit), narrowest), 96)
     # Pretrained features teach textures quickly, but shapes poorly, so flat pictures learn their shapes first.
     flat = survey.flatness > FLAT
     drawings = new_networks and flat and survey.pictures < FEW_PICTURES
     share = (64 if area <= 4 else 16) if on_gpu else (32 if flat and not drawings and area <= 1 else 16)
     few = survey.pictures < (FEW_FLAT_PICTURES if flat else FEW_PICTURES)
-    return {
+    settings = {
         "size": str(size),
         "z_dim": 16 if drawings else 64,
         "smooth": drawings,
@@ -96,6 +100,13 @@ def choose_settings(
         "feature_side": min(max(round(math.sqrt(math.prod(size))), 64), 224 if on_gpu else 128),
         "checks": min(max(round(work / 150), 2), 20),
     }
+    if many:
+        settings |= {"d_width": 16 * math.ceil(width / 32)} | ({"lr": 3e-3} if width <= 16 else {})
+        if flat:
+            settings |= {"z_dim": 32, "smooth": True, "feature_weight": 1.0, "feature_start": 0.6}
+        elif plenty < 1 and max(size) <= SMALLEST_FEATURE_SIDE:  # enlarging them would halve the steps
+            settings |= {"smooth": True, "feature_side": SMALLEST_FEATURE_SIDE}
+    return settings
 
 
 def _cores(run: RunFields) -> float:

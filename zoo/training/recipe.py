@@ -33,6 +33,7 @@ class RunFields(Fields):
     batch: int = Field(64, ge=1, le=1 << 16, description="pictures per step, on all processes together")
     precision: Literal["auto", "float32", "bf16"] = Field("auto", description="auto is bf16 where the device has it")
     devices: int | None = Field(None, ge=1, description="processes on each machine")
+    replay: bool = Field(False, description="on one GPU, replay the passes of each step from CUDA graphs")
     checkpoint_seconds: float = Field(60, ge=0, description="time between saves")
     checks: int = Field(0, ge=0, le=1000, description="times to look for a collapse or NaN, and to go back if so")
     keep_best: bool = Field(False, description="score each check, and release the best")

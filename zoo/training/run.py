@@ -107,7 +107,7 @@ def fit(
         Agreement([folder.fields, digests]),
         Budget(run.minutes, run.kimg),
         *([Guard(pictures, run.checks, run.keep_best)] if run.checks else []),
-        Replaying(),
+        *([Replaying()] if run.replay else []),
         Progress(),
         Saving(folder, run.checkpoint_seconds, recipe.public_yaml(pictures.public_name)),
         *([scoring] if scoring else []),

@@ -21,7 +21,7 @@ RUN_FORMAT_VERSION = 1
 CHECKPOINT = "last.ckpt"
 # These may differ when a run resumes. The data and the teacher are known by their content instead.
 FREE_FIELDS = {
-    *("data", "size", "frames", "teacher", "devices", "precision", "checkpoint_seconds"),
+    *("data", "size", "frames", "teacher", "devices", "precision", "replay", "checkpoint_seconds"),
     *("score", "score_samples", "score_kimg", "licence", "data_title", "data_credit", "half_weights"),
 }
 
