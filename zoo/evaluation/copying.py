@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from zoo.evaluation.neighbours import nearest, softened
+from zoo.evaluation.neighbours import SKETCH_SHIFTS, nearest, softened
 from zoo.evaluation.subjects import PicturesLike, drawn, frames_like, frames_of, opened, read_pictures, read_subject
 from zoo.models import catalogue
 from zoo.models.card import record
@@ -19,6 +19,7 @@ from zoo.pictures.saving import save_grid
 
 SAMPLES, FEWEST_SAMPLES, PIXELS_SAMPLED = 256, 32, 1 << 24
 CLOSENESS, NEIGHBOURS = 0.4, 5
+QUICK_SHIFTS, DOUBTFUL = 3, 1.25 * CLOSENESS
 DUPLICATE = 0.05  # of the deviation of the set's pixels
 PAIRS_SHOWN, SHEET_WIDTH = 16, 2048
 
@@ -70,10 +71,16 @@ def check_copies(subject: Generator | Pictures, training: Pictures) -> CopyCheck
     samples = with_channels(samples, known.shape[3])
     with true_float32(torch.device("cpu")):
         distances, indices = (column[:, 0] for column in nearest(samples, known))
-        originals, places = indices.unique(return_inverse=True)
-        closeness = (
-            distances / _gaps(training.stills(), known[originals.numpy()], originals // (training.frames or 1))[places]
-        )
+
+        def closeness_of(chosen: torch.Tensor, shifts: int) -> torch.Tensor:
+            originals, places = indices[chosen].unique(return_inverse=True)
+            gaps = _gaps(training.stills(), known[originals.numpy()], originals // (training.frames or 1), shifts)
+            return distances[chosen] / gaps[places]
+
+        # A quick search misses neighbours, which widens gaps. A sample that is clear even so needs no full one.
+        closeness = closeness_of(torch.arange(len(samples)), QUICK_SHIFTS)
+        if (doubtful := closeness < DOUBTFUL).any():
+            closeness[doubtful] = closeness_of(doubtful, SKETCH_SHIFTS)
     shown = closeness.argsort(stable=True)[: min(PAIRS_SHOWN, SHEET_WIDTH // training.size.width)].numpy()
     share = int((closeness < CLOSENESS).sum()) / len(samples)
     return CopyCheck(
@@ -82,11 +89,11 @@ def check_copies(subject: Generator | Pictures, training: Pictures) -> CopyCheck
     )
 
 
-def _gaps(training: Pictures, originals: np.ndarray, places: torch.Tensor) -> torch.Tensor:
+def _gaps(training: Pictures, originals: np.ndarray, places: torch.Tensor, shifts: int) -> torch.Tensor:
     """How far the `originals` at these `places` are on average from their nearest neighbours, duplicates aside."""
     some = torch.cat([softened(image[None]) for image in training.spread(SAMPLES).images])
     contrast = float(some.std())
-    others, indices = nearest(originals, training.images)
+    others, indices = nearest(originals, training.images, shifts)
     videos = np.arange(len(training)) if training.names is None else training.names
     counted = (others > DUPLICATE * contrast) & torch.from_numpy(
         videos[indices.numpy()] != videos[places.numpy(), None]

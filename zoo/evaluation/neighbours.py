@@ -37,13 +37,13 @@ def _softening(side: int, smaller: int, passes: int) -> Tensor:
     return matrix[0]
 
 
-def nearest(queries: np.ndarray, images: np.ndarray) -> tuple[Tensor, Tensor]:
+def nearest(queries: np.ndarray, images: np.ndarray, shifts: int = SKETCH_SHIFTS) -> tuple[Tensor, Tensor]:
     """For each query, the distances to a few of the nearest `images` and their indices, nearest first.
 
     The distance is the root mean square difference between the middle of the query and the part of the picture, or
-    of its mirror image, that fits it best.
+    of its mirror image, that fits it best. The first search tries `shifts` places along each axis.
     """
-    indices = _candidates(queries, images)
+    indices = _candidates(queries, images, shifts)
     pairs = zip(queries, indices.numpy(), strict=True)
     distances, order = torch.stack(
         [_distances(softened(query[None]), softened(images[near])) for query, near in pairs]
@@ -81,9 +81,9 @@ def _cells(side: int, shifts: list[float]) -> Tensor:
     return adaptive_avg_pool2d(windows, (SKETCH_CELLS, side)).flatten(0, 1)
 
 
-def _candidates(queries: np.ndarray, images: np.ndarray) -> Tensor:
+def _candidates(queries: np.ndarray, images: np.ndarray, shifts: int) -> Tensor:
     """A first search on tiny sketches, which passes over the set once."""
-    moved = _sketches(queries, torch.linspace(-1, 1, SKETCH_SHIFTS).tolist())
+    moved = _sketches(queries, torch.linspace(-1, 1, shifts).tolist())
     moved = torch.cat([moved, moved.flip(-1)], 1).flatten(2)
     best, indices = torch.empty(len(queries), 0), torch.empty(len(queries), 0, dtype=torch.long)
     for start in range(0, len(images), SKETCHES_AT_ONCE):
