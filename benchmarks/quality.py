@@ -37,12 +37,12 @@ def fid(source: Tensor | Path, name: str) -> float:
     return zoo.evaluate(source, f"{name}:train[:{COUNT}]", COUNT, "fid")["fid"]
 
 
-def kept(record: Path, measure: Callable[[], dict[str, float]]) -> dict[str, float]:
-    known, machine = json.loads(record.read_text()) if record.exists() else {}, describe(DEVICE, 1)
-    if machine not in known:
-        known[machine] = measure()
+def kept(record: Path, terms: object, measure: Callable[[], dict[str, float]]) -> dict[str, float]:
+    known, key = json.loads(record.read_text()) if record.exists() else {}, f"{describe(DEVICE, 1)}: {COUNT}, {terms}"
+    if key not in known:
+        known[key] = measure()
         storage.write_json(record, known)
-    return known[machine]
+    return known[key]
 
 
 def tuned_options(name: str) -> dict[str, float]:
@@ -58,7 +58,7 @@ def of_baseline(baseline: str, name: str, runs: Path) -> dict[str, float]:
         pixels = torch.tensor(Source.parse(training_part(name)).read().images, device=DEVICE).permute(0, 3, 1, 2)
         return {"fid": fid(samples(pixels, minutes=BASELINE_MINUTES[baseline], count=COUNT).cpu(), name)}
 
-    return kept(runs / f"{name}-{baseline}.json", measure)
+    return kept(runs / f"{name}-{baseline}.json", [BASELINE_MINUTES[baseline], tuned_options(name)], measure)
 
 
 def of_auto(minutes: float, seed: int, name: str, runs: Path) -> dict[str, float]:
@@ -69,7 +69,7 @@ def of_auto(minutes: float, seed: int, name: str, runs: Path) -> dict[str, float
             spent = seconds(lambda: zoo.train("auto", training_part(name), out=run, minutes=minutes, seed=seed))
             return {"fid": fid(Path(run), name), "over": spent - 60 * minutes}
 
-    return kept(runs / f"{name}-auto-{minutes:g}-{seed}.json", measure)
+    return kept(runs / f"{name}-auto-{minutes:g}-{seed}.json", minutes, measure)
 
 
 def rows(name: str, runs: Path) -> Iterator[list[str]]:

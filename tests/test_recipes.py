@@ -76,6 +76,13 @@ def test_any_field_can_be_set_on_the_command_line(tmp_path):
     assert resolve(read_recipe(options.pop("recipe")), options) == resolved(tmp_path, CLEAN)
 
 
+def test_a_credit_is_text_and_stays_with_its_own_data():
+    options = parse(["train", "nsgan", "--data", "mine", "--data-credit", "Makers, CC-BY (4.0)", "--out", "run"])
+    recipe = {"method": "nsgan", "data": options["data"], "data_credit": options["data_credit"]}
+    credits = [resolve(recipe, {"data": data}).run.data_credit for data in (None, "mine", "other")]
+    assert credits == ["Makers, CC-BY (4.0)", "Makers, CC-BY (4.0)", None]
+
+
 @pytest.mark.parametrize("name", bundled_recipes())
 def test_a_bundled_recipe_holds_only_what_differs_from_the_defaults(name):
     fields = read_recipe(name)

@@ -15,6 +15,7 @@ TRANSPARENCY = "white (the default) lays pictures on white; keep learns their al
 SIZE = "S or WxH: pictures are scaled to cover it, then cropped at the centre"
 FRAMES = "read animations and frame folders as clips of this length, or auto"
 OTHER_FIELDS = "Any other recipe field is an option too: --lr 1e-3, --conditional, --betas '[0, 0.99]'."
+PROSE_FIELDS = ("data_title", "data_credit")  # a comma in them makes no list
 NOT_FIELDS = ("--help", "--out", "--data", "--recipe", "--model", "--command")
 
 
@@ -183,5 +184,5 @@ def _split_fields(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
             continue
         value = value if equals else words.popleft()
         items = [item.strip() for item in value.strip("[]()").split(",")]
-        fields[key] = items if len(items) > 1 else value
+        fields[key] = items if len(items) > 1 and key not in PROSE_FIELDS else value
     return known, fields

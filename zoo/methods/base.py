@@ -46,7 +46,7 @@ class Batch:
         return self.method.batch_type(self.method, self.real[part], None if self.labels is None else self.labels[part])
 
     def end_turn(self) -> None:
-        """Weights have just changed: drop the cached passes that later turns must make again."""
+        """Weights are about to change: drop the cached passes that later turns must make again."""
 
 
 @dataclass(frozen=True)

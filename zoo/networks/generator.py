@@ -166,8 +166,10 @@ class LatentGenerator(Generator):
             if self.spec.labelled:
                 raise ZooError("This generator is conditional: call it as g(z, labels).")
             return None
-        # Reading a batch of labels back would stall a GPU and break tracing.
+        # Reading a batch of labels back would stall a GPU and break an export.
         vectors = self.spec.vectors
+        if vectors and z.is_cpu and not (self.training or torch.compiler.is_compiling()):
+            return label_tensor(labels, self.spec, len(z))
         ready = (torch.float32, (z.shape[0], len(vectors.mean))) if vectors else (torch.long, z.shape[:1])
         if self.spec.labelled and isinstance(labels, Tensor) and (labels.dtype, labels.shape) == ready:
             return labels.to(z.device)

@@ -43,7 +43,7 @@ def convert(file: StrPath, out: StrPath) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         for path in sorted(Path(scratch).iterdir(), key=lambda path: path.name == records.CONFIG):
             with storage.atomic(folder / path.name) as partial:
-                shutil.move(path, partial)
+                shutil.move(path, partial, shutil.copyfile)
     say(f"The model is in {folder}. Its weights keep the licence that they came with.")
     return folder
 

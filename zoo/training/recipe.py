@@ -18,6 +18,7 @@ from zoo.validation import Fields, lowered, read_yaml, to_yaml, validated
 
 DEFAULT_MINUTES = 10
 BUDGET_KEYS = ("minutes", "kimg")
+ABOUT_THE_DATA = ("data_title", "data_credit")
 
 
 class RunFields(Fields):
@@ -119,6 +120,8 @@ def resolve(*layers: Mapping[str, Any]) -> Recipe:
         given = {key.replace("-", "_"): value for key, value in layer.items() if value is not None}
         if given.keys() & BUDGET_KEYS:
             values = {key: value for key, value in values.items() if key not in BUDGET_KEYS}
+        if "data" in given and str(values.get("data", given["data"])) != str(given["data"]):
+            values = {key: value for key, value in values.items() if key not in ABOUT_THE_DATA}
         values = _merged(values, given)
     if "method" not in values:
         raise ZooError(f"The recipe names no method. Add a line such as `method: {methods.names()[0]}`.")

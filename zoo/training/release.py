@@ -124,7 +124,7 @@ class Release(Callback):
             data=self.pictures.public_name,
             data_count=len(self.pictures),
             data_title=self.recipe.run.data_title,
-            data_credit=self.recipe.run.data_credit or (f"{data_set.title}: {data_set.credit}" if data_set else None),
+            data_credit=f"{data_set.title}: {data_set.credit}" if data_set else self.recipe.run.data_credit,
             data_hub_id=data_set.hub_id if data_set else None,
             finetuned=self.origin is not None and not self.recipe.run.teacher,
             taught=bool(self.recipe.run.teacher),
