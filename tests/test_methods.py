@@ -271,6 +271,8 @@ def test_cgan_follows_a_real_vector(tmp_path):
     assert torch.equal(generator.sample(2, labels="40, 200"), generator.sample(2, labels=[40, 200]))
     assert generator.sample(500).mean((1, 2, 3)).std() * 127.5 == pytest.approx(tones.mean(1).std(), rel=0.25)
     with pytest.raises(zoo.ZooError, match="vector of 2 numbers"):
+        generator(torch.zeros(1, generator.z_dim), torch.full((1, 2), torch.nan))
+    with pytest.raises(zoo.ZooError, match="vector of 2 numbers"):
         generator.sample(2, labels=[1, 2, 3])
     with pytest.raises(zoo.ZooError, match="train cgan"):
         ACGAN(generator.spec)
