@@ -9,6 +9,7 @@ class Clock:
     steps: int = 0
     pictures: int = 0  # real pictures shown, on all processes together
     seconds: float = 0.0
+    reference_seconds: float = 0.0  # what the reference machine would have needed, if the budget is in those
     progress: float = 0.0  # the share of the budget spent; it stays 0 without a `Budget` callback
     setbacks: int = 0  # times that the run went back to a good state; each halves its rates and doubles its R1
 

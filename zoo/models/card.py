@@ -142,6 +142,8 @@ def _facts(spec: Spec, training: Training, cost: Sampling | None) -> dict[str, s
         "Teacher": training.taught and (training.source or "a private model"),
         "Training": training.pictures_seen and f"{training.pictures_seen:,} {unit}s in {minutes}, {training.precision}",
         "Hardware": training.hardware,
+        "Budget": training.speed
+        and f"{training.reference_minutes:g} reference minutes, at {training.speed:.2f} times the reference speed",
         "Sampling": cost and f"{1000 * cost.seconds_per_picture:.3g} ms for each {unit} on {cost.hardware}",
         "Network evaluations": cost and cost.evaluations,
         "Licence of the weights": training.licence or "not stated",
@@ -162,6 +164,18 @@ def _abilities(metrics: Metrics) -> str:
     picture = f"![Illustration]({ILLUSTRATION})\n\n{_text(metrics.illustration)}\n\n" if metrics.illustration else ""
     table = f"| Figure | Value | How |\n|---|---|---|\n{''.join(rows)}\n" if rows else ""
     return f"## Beyond samples\n\n{picture}{table}" if picture or table else ""
+
+
+def _known_limits(metrics: Metrics) -> str:
+    lines = [_text(metrics.training.data_limits)] if metrics.training.data_limits else []
+    for score in metrics.scores:
+        if {"precision", "recall"} <= score.values.keys() and not score.protocol.biased:
+            lines.append(
+                f"By Inception's features, {1 - score.values['precision']:.0%} of its samples look unlike real "
+                f"pictures, and {1 - score.values['recall']:.0%} of real pictures unlike its samples."
+            )
+            break
+    return "".join(f"{line}\n" for line in lines)
 
 
 def _copy_check(copies: Copies | None) -> str:
@@ -215,6 +229,6 @@ To fine-tune it: `zoo finetune {MODEL_PLACEHOLDER} --data pictures/ --out run`.
 {_abilities(metrics)}## Limits
 
 It draws only pictures like those it was trained on, and shares their biases.
-{_copy_check(metrics.copies)}{SOURCE_NOTICE * training.memorising_source}
+{_known_limits(metrics)}{_copy_check(metrics.copies)}{SOURCE_NOTICE * training.memorising_source}
 
 """

@@ -110,6 +110,7 @@ class Training(Fields):
     data_title: str | None = None  # what its owner calls it, if it has none
     data_count: int | None = None
     data_credit: str | None = None
+    data_limits: str | None = None
     data_hub_id: str | None = None
     finetuned: bool = False
     taught: bool = False  # the source was its teacher
@@ -120,8 +121,14 @@ class Training(Fields):
     memorising_source: bool = False  # a model that it descends from failed the copy check
     pictures_seen: int | None = None
     seconds: float | None = None
+    reference_minutes: float | None = None  # its budget, if that was in the time of the reference machine
     hardware: str | None = None
     precision: str | None = None
+
+    @property
+    def speed(self) -> float | None:
+        """Of its hardware, as a multiple of the reference machine's."""
+        return 60 * self.reference_minutes / self.seconds if self.reference_minutes and self.seconds else None
 
 
 class Metrics(Fields):

@@ -16,6 +16,7 @@ from zoo.pictures.moving import bouncing
 
 CIFAR_ARCHIVE_SHA256 = "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd"
 CIFAR_BATCHES = {"train": [f"data_batch_{number}" for number in range(1, 6)], "test": ["test_batch"]}
+MNIST_LIMITS = "The digits were written by census staff and school students in the United States."
 
 
 def _idx_split(url: str, folder: Path, split: str) -> Pictures:
@@ -48,6 +49,7 @@ def _moving_split(url: str, folder: Path, split: str) -> Pictures:
 class DataSet:
     title: str
     credit: str
+    limits: str
     hub_id: str
     classes: tuple[str, ...]
     url: str
@@ -60,6 +62,7 @@ DATA_SETS = {
     "mnist": DataSet(
         title="MNIST",
         credit="Yann LeCun, Corinna Cortes and Christopher Burges",
+        limits=MNIST_LIMITS,
         hub_id="ylecun/mnist",
         classes=tuple("0123456789"),
         url="https://ossci-datasets.s3.amazonaws.com/mnist/",
@@ -72,6 +75,7 @@ DATA_SETS = {
     "moving-mnist": DataSet(
         title="Moving MNIST, made from MNIST",
         credit="Yann LeCun, Corinna Cortes and Christopher Burges",
+        limits=f"{MNIST_LIMITS} They move in straight lines, and bounce.",
         hub_id="ylecun/mnist",
         classes=tuple("0123456789"),
         url="",
@@ -82,6 +86,7 @@ DATA_SETS = {
     "fashion": DataSet(
         title="Fashion-MNIST",
         credit="Zalando Research, MIT licence",
+        limits="The pictures are one European shop's product photographs: ten kinds of article, each alone on black.",
         hub_id="zalando-datasets/fashion_mnist",
         classes=("t-shirt", "trouser", "pullover", "dress", "coat", "sandal", "shirt", "sneaker", "bag", "ankle boot"),
         url="http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",
@@ -94,6 +99,7 @@ DATA_SETS = {
     "cifar10": DataSet(
         title="CIFAR-10",
         credit="Alex Krizhevsky, 2009",
+        limits="The pictures are tiny web photographs of six kinds of animal and four of vehicle, mostly centred.",
         hub_id="uoft-cs/cifar10",
         classes=("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"),
         url="https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz",

@@ -1,5 +1,6 @@
 """Callbacks for any `lightning.Trainer` that trains a zoo method."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -18,6 +19,9 @@ from zoo.methods.clock import Clock
 from zoo.methods.replay import Replay
 from zoo.models.records import Score
 from zoo.pictures.collection import Pictures
+from zoo.training.workload import Workload
+
+SECONDS_BETWEEN_TIMINGS = 10
 
 
 def clock_of(module: LightningModule) -> Clock:
@@ -66,8 +70,38 @@ class Budget(Callback):
         self._update(trainer, clock)
 
     def _update(self, trainer: Trainer, clock: Clock) -> None:
-        clock.progress = min(1.0, clock.seconds / self.seconds if self.seconds else clock.pictures / self.pictures)
+        clock.progress = min(1.0, self._spent(clock) / self.seconds if self.seconds else clock.pictures / self.pictures)
         trainer.should_stop |= clock.progress == 1
+
+    def _spent(self, clock: Clock) -> float:
+        return clock.seconds
+
+
+class ReferenceBudget(Budget):
+    """Ends training after the work that the reference machine does in `minutes`, whatever the processor's speed.
+
+    The workload is timed again and again, since a machine's speed changes with its other jobs.
+    """
+
+    def setup(self, trainer: Trainer, module: LightningModule, stage: str) -> None:
+        if trainer.world_size > 1 or trainer.strategy.root_device.type != "cpu":
+            raise ZooError(
+                "Reference minutes are counted for one process on a processor. Leave out --devices, and hide any GPU "
+                "with CUDA_VISIBLE_DEVICES=; or give --minutes."
+            )
+        self.workload, self.timed_at = Workload(bf16=trainer.precision == "bf16-mixed"), -math.inf
+
+    def on_train_batch_end(self, trainer: Trainer, module: LightningModule, *_: Any) -> None:
+        clock = clock_of(module)
+        clock.seconds += (lap := clock.lap())
+        if clock.seconds >= self.timed_at + SECONDS_BETWEEN_TIMINGS:
+            self.speed, self.timed_at = self.workload.speed(), clock.seconds
+            clock.lap()
+        clock.reference_seconds += lap * self.speed
+        self._update(trainer, clock)
+
+    def _spent(self, clock: Clock) -> float:
+        return clock.reference_seconds
 
 
 class Replaying(Callback):

@@ -14,6 +14,7 @@ from zoo.training import hardware
 from zoo.training.recipe import DEFAULT_MINUTES, Recipe, RunFields
 
 # Work is counted in the seconds of one processor core with bf16. It is reckoned, not timed, so a plan repeats.
+# The reference machine, with two cores and no bf16, counts as one.
 GPU_CORES, MOST_USEFUL_THREADS = 60, 8
 WORK_PER_KIMG = 6  # at 64 pixels
 WORK_FOR_SIDE = {128: 1e4, 256: 6e4, 512: 4e5, 1024: 2e6}
@@ -31,7 +32,7 @@ def plan(asked: Recipe, source: Source, start: Size | None = None) -> dict[str, 
         return {}
     run = asked.run
     survey, on_gpu = source.survey, hardware.main_device(run.devices).type == "cuda"
-    work = 60 * (run.minutes or DEFAULT_MINUTES) * _cores(run)
+    work = 60 * (run.reference_minutes or (run.minutes or DEFAULT_MINUTES) * _cores(run))
     size = Size.parse(run.size) if run.size else choose_size(survey, work)
     if start and not run.size:  # only doubling keeps every layer
         doublings = 0 if survey.is_array else max(0, int(math.log2(min(min(size) / min(start), MAX_SIDE / max(start)))))

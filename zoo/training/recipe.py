@@ -17,8 +17,8 @@ from zoo.storage import StrPath
 from zoo.validation import Fields, lowered, read_yaml, to_yaml, validated
 
 DEFAULT_MINUTES = 10
-BUDGET_KEYS = ("minutes", "kimg")
-ABOUT_THE_DATA = ("data_title", "data_credit")
+BUDGET_KEYS = ("minutes", "kimg", "reference_minutes")
+ABOUT_THE_DATA = ("data_title", "data_credit", "data_limits")
 
 
 class RunFields(Fields):
@@ -30,6 +30,7 @@ class RunFields(Fields):
     teacher: str | None = Field(None, description="MODEL, for a method that learns from one")
     minutes: float | None = Field(None, gt=0, description="training time")
     kimg: float | None = Field(None, gt=0, description="thousands of real pictures to show, instead of minutes")
+    reference_minutes: float | None = Field(None, gt=0, description="or minutes of the reference machine's work")
     seed: int = Field(0, ge=0, lt=2**63, description="of the first weights, the order of the data and the noise")
     batch: int = Field(64, ge=1, le=1 << 16, description="pictures per step, on all processes together")
     precision: Literal["auto", "float32", "bf16"] = Field("auto", description="auto is bf16 where the device has it")
@@ -47,6 +48,7 @@ class RunFields(Fields):
     licence: str | None = Field(None, pattern=r"^[a-z0-9.-]+$", description="the Hub's name for the weights' licence")
     data_title: str | None = Field(None, max_length=100, description="what the card calls data that has no public name")
     data_credit: str | None = Field(None, max_length=1000, description="its makers and its licence, for the card")
+    data_limits: str | None = Field(None, max_length=1000, description="its known gaps and biases, for the card")
 
     @field_validator("data", "teacher", mode="before")
     @classmethod
@@ -60,8 +62,8 @@ class RunFields(Fields):
 
     @model_validator(mode="after")
     def _one_budget(self) -> Self:
-        if self.minutes and self.kimg:
-            raise ValueError("give minutes or kimg, not both")
+        if len(given := [key for key in BUDGET_KEYS if getattr(self, key)]) > 1:
+            raise ValueError(f"give {given[0]} or {given[1]}, not both")
         return self
 
 

@@ -23,7 +23,7 @@ from zoo.pictures.sources import Source
 from zoo.spec import Spec
 from zoo.storage import StrPath
 from zoo.training import hardware
-from zoo.training.callbacks import Agreement, Budget, Progress, Replaying, Scoring
+from zoo.training.callbacks import Agreement, Budget, Progress, ReferenceBudget, Replaying, Scoring
 from zoo.training.checkpoints import AtomicCheckpoints, Saving
 from zoo.training.choices import settled
 from zoo.training.guard import Guard
@@ -105,7 +105,7 @@ def fit(
         scoring = Scoring(pictures.spread(run.score_samples), run.score_samples, "fid", run.score, run.score_kimg)
     callbacks = [
         Agreement([folder.fields, digests]),
-        Budget(run.minutes, run.kimg),
+        ReferenceBudget(run.reference_minutes) if run.reference_minutes else Budget(run.minutes, run.kimg),
         *([Guard(pictures, run.checks, run.keep_best)] if run.checks else []),
         *([Replaying()] if run.replay else []),
         Progress(),

@@ -14,7 +14,7 @@ from zoo.models.catalogue import RUN_LATEST, RUN_RELEASE
 from zoo.models.records import RECIPE, check_version
 from zoo.pictures.listing import is_vacant
 from zoo.storage import RUN_MARKER, StrPath
-from zoo.training.recipe import Recipe, RunFields
+from zoo.training.recipe import ABOUT_THE_DATA, Recipe, RunFields
 from zoo.validation import read_json, to_yaml
 
 RUN_FORMAT_VERSION = 1
@@ -22,7 +22,7 @@ CHECKPOINT = "last.ckpt"
 # These may differ when a run resumes. The data and the teacher are known by their content instead.
 FREE_FIELDS = {
     *("data", "size", "frames", "teacher", "devices", "precision", "replay", "checkpoint_seconds"),
-    *("score", "score_samples", "score_kimg", "licence", "data_title", "data_credit", "half_weights"),
+    *("score", "score_samples", "score_kimg", "licence", "half_weights", *ABOUT_THE_DATA),
 }
 
 
