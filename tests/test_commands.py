@@ -8,7 +8,6 @@ from support import finish, start
 
 import zoo
 from zoo.cli import main
-from zoo.evaluation import leaderboard
 from zoo.pictures.tensors import to_pixels
 
 
@@ -22,21 +21,6 @@ def test_list(capsys):
     assert rows["wgan-gp.fashion"] == ("wgan-gp", "fashion")
     assert main(["list"]) == 0
     assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == ["name", *rows]
-
-
-def test_the_leaderboard_ranks_only_within_a_protocol(model, bars, tmp_path, monkeypatch, capsys, tiny_backbone):
-    other = zoo.finetune(model, bars, out=tmp_path / "other", kimg=0.4)
-    fids = {folder.name: zoo.evaluate(folder, bars, n=30, save=True)["fid"] for folder in (model, other)}
-    zoo.evaluate(model, bars, n=31, save=True)
-    zoo.evaluate(model, f"{bars}[:50]", n=30, save=True)
-    zoo.evaluate(model, bars, n=30, backbone="dinov2", save=True)
-    worst_first = sorted((model, other), key=lambda folder: -fids[folder.name])
-    monkeypatch.setattr(leaderboard, "bundled_models", lambda: {folder.name: folder for folder in worst_first})
-    boards = printed_json(capsys, "leaderboard")
-    assert [len(board["rows"]) for board in boards] == [2, 1, 1, 1]
-    assert [row["fid"] for row in boards[0]["rows"]] == sorted(fids.values())
-    assert main(["leaderboard"]) == 0
-    assert capsys.readouterr().out.count("samples against") == 4
 
 
 def test_a_grid_holds_the_samples_in_order(tmp_path):

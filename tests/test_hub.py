@@ -1,14 +1,18 @@
 """The real Hub client against a Hub on loopback."""
 
+import sys
+from pathlib import Path
+
 import pytest
 import torch
 from huggingface_hub import HfApi, constants
-from support import TINY
+from support import ROOT, TINY, finish, start
 from test_importing import sample_file
 
 import zoo
 from zoo import storage
 from zoo.cli import main
+from zoo.models.catalogue import bundled_models
 from zoo.models.hub import pinned_file
 from zoo.models.records import ANIMATION, ILLUSTRATION, RELEASE_FILES
 
@@ -40,6 +44,18 @@ def test_another_tools_file_is_pushed_as_a_model_that_keeps_its_licence(hub, bar
     assert same_pictures("ada/bars", file)
     tuned = zoo.finetune("ada/bars", bars, out=tmp_path / "run", kimg=0.004, batch=4)
     assert "keep their own licence" in (tuned / "README.md").read_text()
+
+
+@pytest.mark.slow
+def test_make_publish_pushes_every_card_in_private(hub, tmp_path):
+    account = {"HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path), "HF_HUB_DISABLE_XET": "1"}
+    make = "make", "-C", ROOT, "--assume-old=install", f"BIN={Path(sys.executable).parent}", "publish"
+    assert "NAMESPACE=" in finish(start(*make, **account), status=2)[1]
+    finish(start(*make, "NAMESPACE=ada", **account))
+    assert {name: repo.private for name, repo in hub.repos.items()} == {
+        f"ada/{name}": True for name in bundled_models()
+    }
+    assert same_pictures("ada/cgan.fashion", "cgan.fashion")
 
 
 def test_revisions_bring_back_their_own_weights(hub, finished_run):

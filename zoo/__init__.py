@@ -4,6 +4,7 @@
 lazy from zoo import data, methods
 lazy from zoo.errors import ZooError
 lazy from zoo.evaluation.copying import copies
+lazy from zoo.evaluation.entering import enter
 lazy from zoo.evaluation.probing import probe
 lazy from zoo.evaluation.scoring import evaluate
 lazy from zoo.models.loading import load
@@ -19,6 +20,7 @@ __all__ = [
     "convert",
     "copies",
     "data",
+    "enter",
     "evaluate",
     "finetune",
     "load",

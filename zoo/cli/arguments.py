@@ -15,7 +15,7 @@ TRANSPARENCY = "white (the default) lays pictures on white; keep learns their al
 SIZE = "S or WxH: pictures are scaled to cover it, then cropped at the centre"
 FRAMES = "read animations and frame folders as clips of this length, or auto"
 OTHER_FIELDS = "Any other recipe field is an option too: --lr 1e-3, --conditional, --betas '[0, 0.99]'."
-PROSE_FIELDS = ("data_title", "data_credit")  # a comma in them makes no list
+PROSE_FIELDS = ("data_title", "data_credit", "data_limits")  # a comma in them makes no list
 NOT_FIELDS = ("--help", "--out", "--data", "--recipe", "--model", "--command")
 
 
@@ -65,6 +65,9 @@ def _parser() -> argparse.ArgumentParser:
         run.add_argument("--data", help=DATA)
         run.add_argument("--minutes", help="training time (default: 10)")
         run.add_argument("--kimg", help="thousands of real pictures to show, instead of --minutes")
+        run.add_argument(
+            "--reference-minutes", help="or the work that the leaderboard's reference machine does in them"
+        )
         run.add_argument("--size", help=SIZE)
         run.add_argument("--transparency", help=TRANSPARENCY)
         run.add_argument("--devices", help="GPUs, or CPU processes if there is no GPU (default: 1)")
@@ -90,15 +93,24 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("source", help=f"pictures, given like --data; or {MODEL}")
     evaluate.add_argument("--data", required=True, help=f"the reference: {DATA}")
     evaluate.add_argument("-n", type=int, help="pictures to score (default: 10,000 samples, or all given pictures)")
-    evaluate.add_argument("--metrics", help="some of fid,is,kid,precision,recall (default: all)")
-    evaluate.add_argument("--backbone", help="inception (the default), resnet18 or dinov2")
-    evaluate.add_argument("--seed", type=int, help="of the samples (default: 0)")
-    evaluate.add_argument("--size", help=SIZE)
-    evaluate.add_argument("--devices", type=int, help="GPUs to share the work (default: 1)")
-    for comparing in (copies, evaluate):
-        comparing.add_argument("--frames", help=f"{FRAMES}; needed only if both sides are files")
     evaluate.add_argument("--save", action="store_true", help="record the score in the model's folder and card")
-    for drawing in (sample, evaluate):
+
+    leaderboard = command("leaderboard", "rank the bundled models, or a board of your own; one table per protocol")
+    leaderboard.add_argument("--html", metavar="FILE", help="write one page, with samples and plots")
+    leaderboard.add_argument("--board", metavar="FOLDER", help="a local board")
+    leaderboard.add_argument("--add", metavar="SOURCE", help="score a model or pictures, and put it on that board")
+    leaderboard.add_argument("--name", help="of the new entry (default: that of its folder)")
+    leaderboard.add_argument("--data", help=f"the reference, unless the board has a public one: {DATA}")
+    leaderboard.add_argument("-n", type=int, help="pictures to score (default: the board's, or as for evaluate)")
+    for scoring in (evaluate, leaderboard):
+        scoring.add_argument("--metrics", help="some of fid,is,kid,precision,recall (default: all)")
+        scoring.add_argument("--backbone", help="inception (the default), resnet18 or dinov2")
+        scoring.add_argument("--seed", type=int, help="of the samples (default: 0)")
+        scoring.add_argument("--size", help=SIZE)
+        scoring.add_argument("--devices", type=int, help="GPUs to share the work (default: 1)")
+    for comparing in (copies, evaluate, leaderboard):
+        comparing.add_argument("--frames", help=f"{FRAMES}; needed only if both sides are files")
+    for drawing in (sample, evaluate, leaderboard):
         drawing.add_argument("--steps", type=int, help="denoising models: more are slower and usually better")
         drawing.add_argument("--sampler", help="denoising models: ddim, euler, heun, ancestral, langevin or renoise")
         drawing.add_argument("--guidance", type=float, help="conditional denoising models: above 1, truer to the label")
@@ -108,8 +120,6 @@ def _parser() -> argparse.ArgumentParser:
     probe.add_argument("--data", required=True, help=f"the pictures to measure on: {DATA}")
     probe.add_argument("--fit", help="other labelled pictures, for what a probe must learn first")
     probe.add_argument("--save", action="store_true", help="record the figures in the model's folder and card")
-
-    leaderboard = command("leaderboard", "rank the bundled models, one table per protocol")
 
     push = command("push", "upload a model to the Hugging Face Hub")
     push.add_argument("model", help=MODEL)

@@ -6,10 +6,12 @@ from typing import Any
 
 import zoo
 from zoo.console import progress, say
-from zoo.evaluation.leaderboard import leaderboard
+from zoo.errors import ZooError
+from zoo.evaluation.leaderboard import boards
 from zoo.models.catalogue import bundled_models
 from zoo.models.records import Protocol, read_config, read_metrics
 lazy from zoo.cli import reading
+lazy from zoo.evaluation.page import write_page
 lazy from zoo.lab import run
 lazy from zoo.networks.devices import choose_devices
 lazy from zoo.pictures.files import fault_lines
@@ -20,13 +22,13 @@ lazy from zoo.pictures.tensors import to_pixels
 
 def _table(rows: Sequence[Mapping[str, Any]]) -> str:
     columns = list(dict.fromkeys(key for row in rows for key in row))
-    cells = [columns] + [[_cell(row.get(column, "-")) for column in columns] for row in rows]
+    cells = [columns] + [[_cell(row.get(column)) for column in columns] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in cells)
 
 
 def _cell(value: object) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+    return f"{value:.4g}" if isinstance(value, float) else "-" if value is None else str(value)
 
 
 def list_models(as_json: bool = False) -> None:
@@ -95,10 +97,26 @@ def probe(as_json: bool = False, **options: Any) -> None:
     print(json.dumps(rows, indent=2) if as_json else _table(rows))
 
 
-def print_leaderboard(as_json: bool = False) -> None:
-    boards = leaderboard()
-    tables = (f"{board['title']}\n{_table(board['rows'])}" for board in boards)
-    print(json.dumps(boards, indent=2) if as_json else "\n\n".join(tables))
+def leaderboard(
+    as_json: bool = False, html: str | None = None, board: str | None = None, add: str | None = None, **options: Any
+) -> None:
+    if add is not None and board is None:
+        raise ZooError("--add needs a board to add to. Name a folder for it, as in --board mine.")
+    if add is None and options:
+        raise ZooError(f"`{next(iter(options))}` is for a new entry. Give --add and --board, or leave it out.")
+    if html is not None and not html.lower().endswith((".html", ".htm")):
+        raise ZooError(f"Cannot write a page as {html}. End it in .html.")
+    if add is not None and board is not None:
+        zoo.enter(add, board, **options)
+    ranked = boards(board)
+    if html:
+        write_page(ranked, html)
+        say(f"Wrote {html}")
+    if as_json:
+        print(json.dumps([each.as_json() for each in ranked], indent=2))
+    elif not html:
+        tables = (f"{each.league}: {each.protocol}\n{_table(each.as_json()['rows'])}" for each in ranked)
+        print("\n\n".join(tables))
 
 
 def lab(name: str, out: str | None = None, as_json: bool = False, **options: Any) -> None:
@@ -121,7 +139,7 @@ COMMANDS: dict[str, Callable[..., object]] = {
     "copies": copies,
     "evaluate": evaluate,
     "probe": probe,
-    "leaderboard": print_leaderboard,
+    "leaderboard": leaderboard,
     "lab": lab,
     "convert": lambda **options: zoo.convert(**options),
     "push": lambda **options: print(zoo.push(**options)),

@@ -12,10 +12,10 @@ from zoo.evaluation.backbone import Backbone
 from zoo.evaluation.cost import sampling_cost
 from zoo.evaluation.features import Extractor
 from zoo.evaluation.protocol import FEWEST_UNBIASED, PER_FRAME, check_count, choose, protocol_of
-from zoo.evaluation.subjects import PicturesLike, drawn, frames_of, opened, read_reference, read_subject
+from zoo.evaluation.subjects import PicturesLike, at_most, drawn, frames_of, opened, read_reference, read_subject
 from zoo.models import catalogue
 from zoo.models.card import record
-from zoo.models.records import Score
+from zoo.models.records import Protocol, Score
 from zoo.networks.devices import choose_devices
 from zoo.networks.generator import Generator
 from zoo.networks.noise import checked_seed
@@ -45,30 +45,64 @@ def evaluate(
     uint8 or within [-1, 1]. `n` defaults to 10,000 samples, or all given pictures. `save` records the score in the
     model's folder and on its card. `frames` reads files as clips. `options`, such as `steps`, go to `sample`.
     """
-    backbone, kinds = choose(metrics, backbone)
-    places = choose_devices(devices)
-    fit = None if size is None else Size.parse(size)
-    if n is not None:
-        check_count(n, "generated")
     folder = catalogue.own_release(source) if save else None
-    real, frames = opened(data), checked_frames(frames)
-    subject = read_subject(source, n, fit, frames or frames_of(real))
-    if isinstance(subject, Generator):
-        subject.options(**options)  # so that a mistake is found before any feature is computed
-    elif options:
-        raise ZooError(f"`{next(iter(options))}` is an option of models, and these are pictures. Leave it out.")
-    reference = read_reference(real, subject if isinstance(subject, Pictures) else subject.spec, fit, frames)
-    if isinstance(subject, Generator) and subject.device != places[0]:
-        subject = copy.deepcopy(subject).to(places[0])
-    extractor = Extractor(Backbone(backbone), places)
-    result = score(
-        subject, reference, extractor, extractor.backbone.kinds(kinds), n or DEFAULT_SAMPLES, seed, **options
-    )
-    if result.protocol.biased:
-        say(f"Scores from under {FEWEST_UNBIASED:,} pictures a side are biased: compare them only at equal counts.")
-    if folder and isinstance(subject, Generator):
-        record(folder, result, sampling=sampling_cost(subject))
+    comparison = Comparison(source, data, n, metrics, backbone, seed, size, devices, frames, **options)
+    result = comparison.scored()
+    if folder and isinstance(comparison.subject, Generator):
+        record(folder, result, sampling=sampling_cost(comparison.subject))
     return result.values | result.model_dump(exclude={"values"})
+
+
+class Comparison:
+    """Both sides of a score, read and checked. Its protocol is known before any feature is computed.
+
+    Without `n`, it takes `most` samples, or at most so many of the given pictures.
+    """
+
+    def __init__(
+        self,
+        source: Generator | PicturesLike,
+        data: PicturesLike,
+        n: int | None = None,
+        metrics: str | Sequence[str] | None = None,
+        backbone: str | None = None,
+        seed: int = 0,
+        size: SizeLike | None = None,
+        devices: int = 1,
+        frames: Frames = None,
+        most: int | None = None,
+        **options: Any,
+    ) -> None:
+        self.backbone, self.kinds = choose(metrics, backbone)
+        self.places, self.seed, self.options = choose_devices(devices), seed, options
+        fit = None if size is None else Size.parse(size)
+        if n is not None:
+            check_count(n, "generated")
+        real, frames = opened(data), checked_frames(frames)
+        subject = read_subject(source, n, fit, frames or frames_of(real))
+        if isinstance(subject, Generator):
+            subject.options(**options)
+            self.count = n or most or DEFAULT_SAMPLES
+            subject = subject if subject.device == self.places[0] else copy.deepcopy(subject).to(self.places[0])
+        elif options:
+            raise ZooError(f"`{next(iter(options))}` is an option of models, and these are pictures. Leave it out.")
+        else:
+            subject = at_most(subject, n or most)
+            self.count = len(subject)
+        self.subject = subject
+        self.reference = read_reference(real, subject if isinstance(subject, Pictures) else subject.spec, fit, frames)
+
+    @property
+    def protocol(self) -> Protocol:
+        return protocol_of(self.backbone, self.count, self.reference.stills())
+
+    def scored(self) -> Score:
+        extractor = Extractor(Backbone(self.backbone), self.places)
+        kinds = extractor.backbone.kinds(self.kinds)
+        result = score(self.subject, self.reference, extractor, kinds, self.count, self.seed, **self.options)
+        if result.protocol.biased:
+            say(f"Scores from under {FEWEST_UNBIASED:,} pictures a side are biased: compare them only at equal counts.")
+        return result
 
 
 def score(

@@ -85,6 +85,11 @@ def read_subject(
     if n and n > len(pictures):
         raise ZooError(f"Asked to score {n} pictures, but there are only {len(pictures)}. Lower -n, or leave it out.")
     check_count(len(pictures), "generated")
+    return at_most(pictures, n)
+
+
+def at_most(pictures: Pictures, n: int | None) -> Pictures:
+    """The first `n` or, if they are sorted by class, an even spread."""
     by_class = pictures.labels is not None and pictures.classes and (np.diff(pictures.labels) >= 0).all()
     return pictures.spread(n) if n and by_class else pictures[:n]
 
