@@ -33,6 +33,7 @@ def test_its_folder_is_whole_and_agrees_with_its_recipe(name, tmp_path):
     absent |= set() if zoo.load(name).spec.frames else {ANIMATION}
     assert {path.name for path in folder.iterdir()} == set(RELEASE_FILES) - absent
     assert resolve(read_recipe(folder / "recipe.yaml")) == resolve(read_recipe(name))
+    assert not any("spaced" in str(score.protocol) for score in read_metrics(folder).scores)  # none could be repeated
     for record in ("config.json", "metrics.json"):
         (tmp_path / record).write_bytes((folder / record).read_bytes())
     card.write_card(tmp_path)

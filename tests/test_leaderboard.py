@@ -11,7 +11,7 @@ import zoo
 from benchmarks import rescore
 from zoo.cli import main
 from zoo.evaluation import leaderboard
-from zoo.models import records
+from zoo.models import card, records
 
 
 @pytest.fixture
@@ -82,10 +82,32 @@ def test_another_protocol_is_refused_before_any_scoring(model, bars, tmp_path, r
         (model, "--data", few),
         (model, "--data", bars, "-n", 31),
         (model, "--data", bars, "--backbone", "resnet18"),
-        (model, "--data", bars, "--metrics", "fd-dinov2"),
+        (model, "--data", bars, "--size", 20),
     ):
         assert "one protocol" in refused("leaderboard", "--board", board, "--add", source, "--name", "x", *options)
     assert (tiny_backbone, contents(board)) == ([], before)
+
+
+def test_later_entries_meet_the_reference_at_its_first_size(model, bars, tmp_path, tiny_backbone):
+    first = zoo.enter(model, tmp_path / "board", bars, n=30, size=24)
+    assert zoo.enter(bars, tmp_path / "board", bars).score.protocol == first.score.protocol
+
+
+def test_a_model_that_copies_its_pictures_is_marked_and_shows_none(model, bars, tmp_path, printed, tiny_backbone):
+    card.record(model, copies=records.Copies(share=1, samples=256, training_pictures=90))
+    board, page = tmp_path / "board", tmp_path / "page.html"
+    (table,) = printed("--board", board, "--add", model, "--data", bars, "-n", 30, "--html", page)
+    assert (table["rows"][0]["memorising"], leaderboard.read_entries(board)[0].strip) == (True, None)
+    assert ("copies training pictures" in page.read_text(), "image/png" in page.read_text()) == (True, False)
+
+
+def test_the_text_has_a_table_for_each_board(capsys):
+    assert main(["leaderboard"]) == 0
+    tables = [table.splitlines() for table in capsys.readouterr().out.split("\n\n")]
+    assert [[title, *(row.split()[0] for row in rows)] for title, _, *rows in tables] == [
+        [f"{board.league}: {board.protocol}", *(entry.name for entry in board.entries)]
+        for board in leaderboard.boards()
+    ]
 
 
 def test_entries_copied_from_another_board_are_refused(model, bars, tmp_path, refused, tiny_backbone):
@@ -96,7 +118,7 @@ def test_entries_copied_from_another_board_are_refused(model, bars, tmp_path, re
 
 
 def test_any_name_is_kept_and_only_a_given_name_replaces_an_entry(model, bars, tmp_path, refused, tiny_backbone):
-    board, names = tmp_path / "board", ["model", "../up", ".hidden", "a/b: c?", "日本語"]
+    board, names = tmp_path / "board", ["model", "../up", ".hidden", "a/b: c?", "日本語" * 20]
     for name in names:
         zoo.enter(bar_pictures(30)[0], board, bars, name)
     assert "already has an entry" in refused("leaderboard", "--board", board, "--add", model, "--data", bars)

@@ -110,9 +110,10 @@ def test_class_names_stay_text_on_the_card(model):
 
 
 def test_a_recipes_title_and_credit_reach_the_card_as_text_but_not_a_finetuned_models(bars, tmp_path):
-    words = {"data_title": "bars: <b>", "data_credit": "[Makers](x), CC-BY 4.0"}
+    words = {"data_title": "bars: <b>", "data_credit": "[Makers](x), CC-BY 4.0", "data_limits": "- by day"}
     named = zoo.train("nsgan", bars, out=tmp_path / "named", kimg=0.01, **TINY, **words)
     text = (named / "README.md").read_text()
+    assert "\nAbout its data: - by day\n" in text
     assert "# nsgan on bars: &#60;b&#62;" in text
     assert "| Data credit | &#91;Makers&#93;(x), CC-BY 4.0 |" in text
     tuned = zoo.finetune(named, bars, out=tmp_path / "tuned", kimg=0.01)

@@ -1,12 +1,14 @@
 """Budgets in the time of the reference machine, on a clock at which every step takes a second."""
 
 import itertools
+import time
+import types
 
 import pytest
 from support import TINY, assert_same_tensors, plain_trainer, released_tensors, terminate
 
 import zoo
-from zoo.methods.clock import Clock
+from zoo.methods import clock
 from zoo.models.records import read_metrics
 from zoo.training import workload
 from zoo.training.callbacks import ReferenceBudget
@@ -15,7 +17,7 @@ from zoo.training.callbacks import ReferenceBudget
 @pytest.fixture
 def at_speeds(monkeypatch):
     """The workload runs, and reports these speeds, the last one for good."""
-    monkeypatch.setattr(Clock, "lap", lambda self: 1.0)
+    monkeypatch.setattr(clock.Clock, "lap", lambda self: 1.0)
     measure = workload.Workload.speed
 
     def arrange(*speeds):
@@ -43,6 +45,16 @@ def test_neither_the_workload_nor_a_stop_changes_the_run(at_speeds, at_step, bar
         zoo.train("nsgan", bars, out=tmp_path / "run", reference_minutes=0.5, **TINY)
     zoo.train("nsgan", bars, out=tmp_path / "run", reference_minutes=0.5, **TINY)
     assert_same_tensors(released_tensors(tmp_path / "plain"), released_tensors(tmp_path / "run"))
+
+
+def test_the_workload_is_outside_the_budget(monkeypatch, bars, tmp_path):
+    delays = []
+    monkeypatch.setattr(clock, "time", types.SimpleNamespace(monotonic=lambda: time.monotonic() + sum(delays)))
+    monkeypatch.setattr(workload.Workload, "speed", lambda self: delays.append(1e4) or 1e-9)
+    monkeypatch.setattr(ReferenceBudget, "_spent", lambda self, now: now.steps * 20)
+    folder = zoo.train("nsgan", bars, out=tmp_path, reference_minutes=1, **TINY)
+    assert delays
+    assert read_metrics(folder).training.seconds < 1e4
 
 
 def test_the_speed_is_that_of_the_timed_steps(monkeypatch):

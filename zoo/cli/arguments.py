@@ -93,6 +93,7 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("source", help=f"pictures, given like --data; or {MODEL}")
     evaluate.add_argument("--data", required=True, help=f"the reference: {DATA}")
     evaluate.add_argument("-n", type=int, help="pictures to score (default: 10,000 samples, or all given pictures)")
+    evaluate.add_argument("--metrics", help="some of fid,is,kid,precision,recall (default: all)")
     evaluate.add_argument("--save", action="store_true", help="record the score in the model's folder and card")
 
     leaderboard = command("leaderboard", "rank the bundled models, or a board of your own; one table per protocol")
@@ -103,7 +104,6 @@ def _parser() -> argparse.ArgumentParser:
     leaderboard.add_argument("--data", help=f"the reference, unless the board has a public one: {DATA}")
     leaderboard.add_argument("-n", type=int, help="pictures to score (default: the board's, or as for evaluate)")
     for scoring in (evaluate, leaderboard):
-        scoring.add_argument("--metrics", help="some of fid,is,kid,precision,recall (default: all)")
         scoring.add_argument("--backbone", help="inception (the default), resnet18 or dinov2")
         scoring.add_argument("--seed", type=int, help="of the samples (default: 0)")
         scoring.add_argument("--size", help=SIZE)

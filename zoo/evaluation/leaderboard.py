@@ -11,6 +11,7 @@ from pydantic import Field
 from zoo.errors import ZooError
 from zoo.models.catalogue import bundled_models
 from zoo.models.records import Protocol, Sampling, Score, Training, check_version, read_metrics
+from zoo.spec import Size
 from zoo.storage import StrPath
 from zoo.validation import Fields, read_json, validated
 
@@ -28,6 +29,8 @@ class Entry(Fields):
     score: Score
     training: Training | None = None
     sampling: Sampling | None = None
+    reference_size: Size | None = None
+    memorising: bool = False  # then its samples may be private pictures, and are not shown
     strip: str | None = Field(None, pattern=r"^[A-Za-z0-9+/=]+$")  # a PNG in base64; a bundled model's is on its card
 
     @property
@@ -48,7 +51,8 @@ class Entry(Fields):
         }
 
     def row(self) -> dict[str, Any]:
-        return {"name": self.name, **self.score.values, "seed": self.score.seed, **self.costs, **self.score.options}
+        notes = self.score.options | ({"memorising": True} if self.memorising else {})
+        return {"name": self.name, **self.score.values, "seed": self.score.seed, **self.costs, **notes}
 
 
 @dataclass(frozen=True)
@@ -71,17 +75,17 @@ class Board:
 
 
 def boards(local: StrPath | None = None) -> list[Board]:
-    """One per league and protocol. A `local` board is one table, which the bundled models of its protocol join."""
+    """One per league, equal budget and protocol. A `local` board is one, with the bundled models that fit it."""
     if local is not None:
         if not (own := read_entries(Path(local).expanduser())):
             raise ZooError(f"{local} holds no entries. Put a model or pictures on it with --add.")
-        key, names = own[0].score.protocol.key, {entry.name for entry in own}
-        peers = [entry for entry in _bundled() if entry.score.protocol.key == key and entry.name not in names]
+        peers = [entry for entry in _bundled() if entry.score.protocol.key == own[0].score.protocol.key]
         return [Board.ranked(LOCAL, own + peers)]
-    groups: dict[tuple[str, object], list[Entry]] = {}
+    groups: dict[object, list[Entry]] = {}
     for entry in sorted(_bundled(), key=lambda entry: LEAGUES.index(_league(entry))):
-        groups.setdefault((_league(entry), entry.score.protocol.key), []).append(entry)
-    return [Board.ranked(league, entries) for (league, _), entries in groups.items()]
+        budget = entry.training and entry.training.reference_minutes
+        groups.setdefault((_league(entry), budget, entry.score.protocol.key), []).append(entry)
+    return [Board.ranked(_league(entries[0]), entries) for entries in groups.values()]
 
 
 def read_entries(folder: Path) -> list[Entry]:

@@ -42,9 +42,15 @@ def _table(board: Board) -> dict[str, Any]:
     return {
         "protocol": board.protocol,
         "metrics": {name: name.removeprefix("frame-").split("-")[0] in HIGHER_IS_BETTER for name in metrics},
-        "rows": [(entry, entry.strip or strip_of_card(bundled_models()[entry.name])) for entry in board.entries],
+        "rows": [(entry, _strip(entry)) for entry in board.entries],
         "plots": {cost: plot for cost in plotted if (plot := _plot(board.entries, metrics[0], cost))},
     }
+
+
+def _strip(entry: Entry) -> str | None:
+    """Only a local entry records the size of its reference."""
+    card = None if entry.reference_size else bundled_models().get(entry.name)
+    return strip_of_card(card) if card else entry.strip
 
 
 def _plot(entries: Sequence[Entry], metric: str, cost: str) -> str | None:

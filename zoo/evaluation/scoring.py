@@ -56,7 +56,8 @@ def evaluate(
 class Comparison:
     """Both sides of a score, read and checked. Its protocol is known before any feature is computed.
 
-    Without `n`, it takes `most` samples, or at most so many of the given pictures.
+    Without `n`, it takes `most` samples, or at most so many of the given pictures. Without `size`, the reference
+    alone is brought to `reference_size`.
     """
 
     def __init__(
@@ -71,6 +72,7 @@ class Comparison:
         devices: int = 1,
         frames: Frames = None,
         most: int | None = None,
+        reference_size: Size | None = None,
         **options: Any,
     ) -> None:
         self.backbone, self.kinds = choose(metrics, backbone)
@@ -90,7 +92,8 @@ class Comparison:
             subject = at_most(subject, n or most)
             self.count = len(subject)
         self.subject = subject
-        self.reference = read_reference(real, subject if isinstance(subject, Pictures) else subject.spec, fit, frames)
+        scored = subject if isinstance(subject, Pictures) else subject.spec
+        self.reference = read_reference(real, scored, fit or reference_size, frames)
 
     @property
     def protocol(self) -> Protocol:

@@ -167,9 +167,12 @@ def _abilities(metrics: Metrics) -> str:
 
 
 def _known_limits(metrics: Metrics) -> str:
-    lines = [_text(metrics.training.data_limits)] if metrics.training.data_limits else []
+    training = metrics.training
+    lines = [f"About its data: {_text(training.data_limits)}"] if training.data_limits else []
+    own_data = f"{str(training.data).partition(':')[0]}:"
     for score in metrics.scores:
-        if {"precision", "recall"} <= score.values.keys() and not score.protocol.biased:
+        usual = str(score.protocol.reference).startswith(own_data) and not score.protocol.biased
+        if usual and {"precision", "recall"} <= score.values.keys():
             lines.append(
                 f"By Inception's features, {1 - score.values['precision']:.0%} of its samples look unlike real "
                 f"pictures, and {1 - score.values['recall']:.0%} of real pictures unlike its samples."

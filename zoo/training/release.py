@@ -125,7 +125,7 @@ class Release(Callback):
             data_count=len(self.pictures),
             data_title=self.recipe.run.data_title,
             data_credit=f"{data_set.title}: {data_set.credit}" if data_set else self.recipe.run.data_credit,
-            data_limits=data_set.limits if data_set else self.recipe.run.data_limits,
+            data_limits=self.recipe.run.data_limits or (data_set.limits if data_set else None),
             data_hub_id=data_set.hub_id if data_set else None,
             finetuned=self.origin is not None and not self.recipe.run.teacher,
             taught=bool(self.recipe.run.teacher),
