@@ -45,7 +45,8 @@ class Extractor:
     def features(self, read: Reader, count: int, description: str) -> Tensor:
         rank, processes = (dist.get_rank(), dist.get_world_size()) if self._collective else (0, 1)
         start, stop = count * rank // processes, count * (rank + 1) // processes
-        parts: list[Tensor] = []
+        # One buffer: a small tensor kept for each batch would pin the heap, at megabytes apiece.
+        values = bytearray()
         batches = self._batches(read(start, stop) if stop > start else [])
         with (
             true_float32(self.replicas[0].device),
@@ -54,9 +55,10 @@ class Extractor:
         ):
             run = pool.map if len(self.replicas) > 1 else map
             for group in itertools.batched(batches, len(self.replicas), strict=False):
-                parts += run(Backbone.features, self.replicas, group)
+                for part in run(Backbone.features, self.replicas, group):
+                    values += part.numpy().tobytes()
                 bar.update(sum(map(len, group)))
-        return torch.cat([part for share in self._from_all(parts) for part in share])
+        return torch.frombuffer(bytearray().join(self._from_all(values)), dtype=torch.float32).view(count, -1)
 
     def of_pictures(self, pictures: Pictures, description: str) -> Tensor:
         return self.features(lambda start, stop: [pictures.images[start:stop]], len(pictures), description)

@@ -25,12 +25,15 @@ def as_floats(pictures: Pictures) -> Tensor:
 @torch.no_grad()
 def applied(function: Callable[[Tensor], Tensor], pictures: Pictures) -> Tensor:
     """What `function` gives for all the pictures, taken a few at a time."""
-    results, count = [], max(1, PIXELS_AT_ONCE // (pictures.size.width * pictures.size.height))
+    results, count = torch.empty(0), max(1, PIXELS_AT_ONCE // (pictures.size.width * pictures.size.height))
     with progress("Reading", len(pictures), leave=False) as bar:
         for start in range(0, len(pictures), count):
-            results.append(function(as_floats(pictures[start : start + count])).cpu())
-            bar.update(len(results[-1]))
-    return torch.cat(results)
+            part = function(as_floats(pictures[start : start + count]))
+            if not start:  # a list of small parts would pin the heap
+                results = torch.empty(len(pictures), *part.shape[1:], dtype=part.dtype)
+            results[start : start + count] = part
+            bar.update(len(part))
+    return results
 
 
 def to_pixels(pictures: Tensor) -> np.ndarray:
