@@ -33,9 +33,10 @@ def comparison_for(name: str, old: Score, pictures: Path) -> Comparison:
 def rows(names: list[str], pictures: Path) -> Iterator[list[str]]:
     for name in names:
         folder = bundled_models()[name]
+        sampling = sampling_cost(zoo.load(folder))
         for old in read_metrics(folder).scores:
             new = comparison_for(name, old, pictures).scored()
-            record(folder, new, sampling=sampling_cost(zoo.load(folder)))
+            record(folder, new, sampling=sampling)
             yield from ([name, key, f"{old.values[key]:.4g}", f"{value:.4g}"] for key, value in new.values.items())
 
 

@@ -21,6 +21,11 @@ LOCAL = "Local board"
 ENTRY_SUFFIX, ENTRY_FORMAT_VERSION = ".score.json", 1
 
 
+def stem_of(metric: str) -> str:
+    """The "fd" of "frame-fd-dinov2"."""
+    return metric.removeprefix("frame-").split("-")[0]
+
+
 class Entry(Fields):
     """A row, and a file of a local board. Pictures from another tool have no costs."""
 
@@ -35,7 +40,7 @@ class Entry(Fields):
 
     @property
     def distances(self) -> list[float]:
-        by_stem = {name.removeprefix("frame-").split("-")[0]: value for name, value in self.score.values.items()}
+        by_stem = {stem_of(name): value for name, value in self.score.values.items()}
         return [by_stem.get(stem, math.inf) for stem in RANKED_BY]
 
     @property

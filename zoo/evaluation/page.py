@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from zoo import storage
-from zoo.evaluation.leaderboard import EQUAL_COMPUTE, Board, Entry
+from zoo.evaluation.leaderboard import EQUAL_COMPUTE, Board, Entry, stem_of
 from zoo.evaluation.strips import strip_of_card
 from zoo.models.catalogue import bundled_models
 from zoo.storage import StrPath
@@ -41,7 +41,7 @@ def _table(board: Board) -> dict[str, Any]:
     plotted = ("kimg" if board.league == EQUAL_COMPUTE else "minutes", "ms")
     return {
         "protocol": board.protocol,
-        "metrics": {name: name.removeprefix("frame-").split("-")[0] in HIGHER_IS_BETTER for name in metrics},
+        "metrics": {name: stem_of(name) in HIGHER_IS_BETTER for name in metrics},
         "rows": [(entry, _strip(entry)) for entry in board.entries],
         "plots": {cost: plot for cost in plotted if (plot := _plot(board.entries, metrics[0], cost))},
     }

@@ -85,7 +85,7 @@ def read_subject(
     if n and n > len(pictures):
         raise ZooError(f"Asked to score {n} pictures, but there are only {len(pictures)}. Lower -n, or leave it out.")
     check_count(len(pictures), "generated")
-    return at_most(pictures, n)
+    return pictures
 
 
 def at_most(pictures: Pictures, n: int | None) -> Pictures:
