@@ -40,6 +40,13 @@ def test_its_folder_is_whole_and_agrees_with_its_recipe(name, tmp_path):
     assert (tmp_path / "README.md").read_text() == (folder / "README.md").read_text()
 
 
+@every_model
+def test_its_card_says_what_its_recall_means(name):
+    folder = bundled_models()[name]
+    (recall,) = [value for key, value in read_metrics(folder).scores[0].values.items() if key.endswith("recall")]
+    assert f"{1 - recall:.0%} of real" in (folder / "README.md").read_text()
+
+
 def test_all_weights_together_stay_under_56_mib():
     assert 0 < sum(path.stat().st_size for path in ROOT.glob("model_cards/*/*.safetensors")) < 56 << 20
 

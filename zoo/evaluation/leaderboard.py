@@ -10,7 +10,7 @@ from pydantic import Field
 
 from zoo.errors import ZooError
 from zoo.models.catalogue import bundled_models
-from zoo.models.records import Protocol, Sampling, Score, Training, check_version, read_metrics
+from zoo.models.records import PER_FRAME, Protocol, Sampling, Score, Training, check_version, read_metrics
 from zoo.spec import Size
 from zoo.storage import StrPath
 from zoo.validation import Fields, read_json, validated
@@ -23,7 +23,7 @@ ENTRY_SUFFIX, ENTRY_FORMAT_VERSION = ".score.json", 1
 
 def stem_of(metric: str) -> str:
     """The "fd" of "frame-fd-dinov2"."""
-    return metric.removeprefix("frame-").split("-")[0]
+    return metric.removeprefix(PER_FRAME).split("-")[0]
 
 
 class Entry(Fields):
@@ -58,6 +58,10 @@ class Entry(Fields):
     def row(self) -> dict[str, Any]:
         notes = self.score.options | ({"memorising": True} if self.memorising else {})
         return {"name": self.name, **self.score.values, "seed": self.score.seed, **self.costs, **notes}
+
+
+class BundledEntry(Entry):
+    folder: Path
 
 
 @dataclass(frozen=True)
@@ -116,7 +120,9 @@ def _bundled() -> Iterator[Entry]:
     for name, folder in bundled_models().items():
         metrics = read_metrics(folder)
         for score in metrics.scores:
-            yield Entry(name=name, score=score, training=metrics.training, sampling=metrics.sampling)
+            yield BundledEntry(
+                name=name, folder=folder, score=score, training=metrics.training, sampling=metrics.sampling
+            )
 
 
 def _league(entry: Entry) -> str:

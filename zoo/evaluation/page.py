@@ -12,9 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from zoo import storage
-from zoo.evaluation.leaderboard import EQUAL_COMPUTE, Board, Entry, stem_of
+from zoo.evaluation.leaderboard import EQUAL_COMPUTE, Board, BundledEntry, Entry, stem_of
 from zoo.evaluation.strips import strip_of_card
-from zoo.models.catalogue import bundled_models
 from zoo.storage import StrPath
 
 HIGHER_IS_BETTER = ("is", "precision", "recall")
@@ -48,9 +47,7 @@ def _table(board: Board) -> dict[str, Any]:
 
 
 def _strip(entry: Entry) -> str | None:
-    """Only a local entry records the size of its reference."""
-    card = None if entry.reference_size else bundled_models().get(entry.name)
-    return strip_of_card(card) if card else entry.strip
+    return strip_of_card(entry.folder) if isinstance(entry, BundledEntry) else entry.strip
 
 
 def _plot(entries: Sequence[Entry], metric: str, cost: str) -> str | None:

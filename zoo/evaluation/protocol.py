@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from zoo.errors import ZooError, unknown
-from zoo.models.records import Protocol
+from zoo.models.records import PER_FRAME, Protocol
 from zoo.pictures.collection import Pictures
 
 STANDARD_BACKBONE = "inception"
 KINDS = ("fid", "is", "kid", "precision", "recall")
-PER_FRAME = "frame-"  # before the name of a score of clips, of which it sees no motion
 FEWEST_PICTURES = 2
 FEWEST_UNBIASED = 5000
 

@@ -11,11 +11,11 @@ from zoo.errors import ZooError
 from zoo.evaluation.backbone import Backbone
 from zoo.evaluation.cost import sampling_cost
 from zoo.evaluation.features import Extractor
-from zoo.evaluation.protocol import FEWEST_UNBIASED, PER_FRAME, check_count, choose, protocol_of
+from zoo.evaluation.protocol import FEWEST_UNBIASED, check_count, choose, protocol_of
 from zoo.evaluation.subjects import PicturesLike, at_most, drawn, frames_of, opened, read_reference, read_subject
 from zoo.models import catalogue
 from zoo.models.card import record
-from zoo.models.records import Protocol, Score
+from zoo.models.records import PER_FRAME, Protocol, Score
 from zoo.networks.devices import choose_devices
 from zoo.networks.generator import Generator
 from zoo.networks.noise import checked_seed

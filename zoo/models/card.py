@@ -15,6 +15,7 @@ from zoo.models.records import (
     CARD,
     ILLUSTRATION,
     METRICS,
+    PER_FRAME,
     RECIPE,
     SAMPLES,
     Copies,
@@ -172,10 +173,12 @@ def _known_limits(metrics: Metrics) -> str:
     own_data = f"{str(training.data).partition(':')[0]}:"
     for score in metrics.scores:
         usual = str(score.protocol.reference).startswith(own_data) and not score.protocol.biased
-        if usual and {"precision", "recall"} <= score.values.keys():
+        values = {name.removeprefix(PER_FRAME): value for name, value in score.values.items()}
+        if usual and {"precision", "recall"} <= values.keys():
+            drawn, real = ("samples", "pictures") if "recall" in score.values else ("frames", "frames")
             lines.append(
-                f"By Inception's features, {1 - score.values['precision']:.0%} of its samples look unlike real "
-                f"pictures, and {1 - score.values['recall']:.0%} of real pictures unlike its samples."
+                f"By Inception's features, {1 - values['precision']:.0%} of its {drawn} look unlike real "
+                f"{real}, and {1 - values['recall']:.0%} of real {real} unlike its {drawn}."
             )
             break
     return "".join(f"{line}\n" for line in lines)

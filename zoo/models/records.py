@@ -14,6 +14,7 @@ from zoo.validation import Fields, read_json, validated
 
 FORMAT_VERSION = 1
 MOST_COPIES = 0.15  # new real pictures have near-copies too, in sets with many look-alikes
+PER_FRAME = "frame-"  # before the name of a score of clips, of which it sees no motion
 
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
