@@ -96,3 +96,32 @@ def test_a_bundled_recipe_holds_only_what_differs_from_the_defaults(name):
         else set()
     )
     assert repeated <= chosen <= fields.keys()
+
+
+def typed_layout(*options):
+    fields = parse(["train", "r3gan", "--out", "run", *options])
+    return resolve({"method": "r3gan", "data": "mnist"}, {k: v for k, v in fields.items() if "layout" in k})
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--layout", "{widths: [64, 32], blocks: [2]}"],
+        ['--layout={"widths": [64, 32], "blocks": 2}'],
+        ["--layout.widths", "64,32", "--layout.blocks", "[2]"],
+        ["--layout", "{widths: [64, 32]}", "--layout.blocks", "2"],
+    ],
+)
+def test_mappings_and_lists_as_people_type_them_in_a_command(options):
+    layout = typed_layout(*options).settings.layout
+    assert (layout.widths, layout.blocks) == ((64, 32), (2,))
+
+
+def test_a_broken_mapping_names_its_option():
+    with pytest.raises(zoo.ZooError, match="--layout is not valid YAML"):
+        typed_layout("--layout", "{widths: [64, 32}")
+
+
+@pytest.mark.parametrize("path", ["runs/small, short", "[old]", "{old}"])
+def test_a_teachers_path_stays_text(path):
+    assert parse(["train", "distillation", "--out", "run", "--teacher", path])["teacher"] == path

@@ -88,12 +88,16 @@ class _PlainLoader(yaml.SafeLoader):
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
+    return parse_yaml(_small_file(path), str(path))
+
+
+def parse_yaml(content: bytes, where: str) -> dict[str, Any]:
     try:
-        values = yaml.load(_small_file(path), _PlainLoader)
+        values = yaml.load(content, _PlainLoader)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise ZooError(f"{path} is not valid YAML. Mend it and save it as UTF-8: {error}") from error
+        raise ZooError(f"{where} is not valid YAML in UTF-8. Mend it: {error}") from error
     if not isinstance(values, Mapping):
-        raise ZooError(f"{path} should hold lines of the form `key: value`, with a space after the colon.")
+        raise ZooError(f"{where} should hold lines of the form `key: value`, with a space after the colon.")
     return {str(key): value for key, value in values.items()}
 
 

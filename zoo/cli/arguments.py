@@ -1,9 +1,12 @@
 """The command line's grammar. Options that are not given are left to the defaults of the Python functions."""
 
 import argparse
+import os
 from collections import deque
 from collections.abc import Sequence
 from typing import Any
+
+lazy from zoo.validation import parse_yaml
 
 MODEL = "a bundled name, a model folder, a run folder, user/repo[@revision] or a .pkl"
 DATA = (
@@ -15,7 +18,7 @@ TRANSPARENCY = "white (the default) lays pictures on white; keep learns their al
 SIZE = "S or WxH: pictures are scaled to cover it, then cropped at the centre"
 FRAMES = "read animations and frame folders as clips of this length, or auto"
 OTHER_FIELDS = "Any other recipe field is an option too: --lr 1e-3, --conditional, --betas '[0, 0.99]'."
-PROSE_FIELDS = ("data_title", "data_credit", "data_limits")  # a comma in them makes no list
+TEXT_FIELDS = ("teacher", "data_title", "data_credit", "data_limits")  # a comma in them makes no list
 NOT_FIELDS = ("--help", "--out", "--data", "--recipe", "--model", "--command")
 
 
@@ -193,6 +196,13 @@ def _split_fields(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
             fields[key] = True  # a switch, as in --conditional
             continue
         value = value if equals else words.popleft()
-        items = [item.strip() for item in value.strip("[]()").split(",")]
-        fields[key] = items if len(items) > 1 and key not in PROSE_FIELDS else value
+        fields[key] = value if key in TEXT_FIELDS else _structured(value, option)
     return known, fields
+
+
+def _structured(value: str, option: str) -> Any:
+    """A mapping as in a recipe file, a list with or without its brackets, or else the text."""
+    if value.startswith("{"):
+        return parse_yaml(os.fsencode(value), option)
+    items = [item.strip() for item in value.strip("[]()").split(",")]
+    return items if len(items) > 1 or value.startswith("[") else value
