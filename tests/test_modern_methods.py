@@ -1,5 +1,6 @@
 """What proves StyleGAN2, StyleGAN3 and R3GAN, beside the files of `test_importing`."""
 
+import json
 import math
 import re
 import sys
@@ -191,6 +192,27 @@ def test_a_layout_is_set_in_a_file_and_entry_by_entry(bars, tmp_path, refused):
     assert main([*map(str, command), "--layout.expansion", "1", "--layout.group-sizes", "2"]) == 0
     layout = read_yaml(tmp_path / "run/recipe.yaml")["layout"]
     assert (layout["blocks"], layout["expansion"], layout["group_sizes"]) == (["2", "1"], "1", ["2"])
+
+
+def test_a_run_from_before_an_entry_of_its_layout_is_still_the_same_run(bars, tmp_path):
+    release = zoo.train("r3gan", bars, out=tmp_path, kimg=0.008, **TINY)
+    marker = json.loads((tmp_path / "zoo-run.json").read_text())
+    del marker["fields"]["layout"]["patch"], marker["fields"]["d_layout"]["patch"]
+    (tmp_path / "zoo-run.json").write_text(json.dumps(marker))
+    assert zoo.train("r3gan", bars, out=tmp_path, kimg=0.008, **TINY) == release
+    with pytest.raises(zoo.ZooError, match="layout was"):
+        zoo.train("r3gan", bars, out=tmp_path, kimg=0.008, layout={"patch": 2}, **TINY)
+
+
+@given(st.integers(8, 40), st.integers(8, 40), st.integers(1, 4), st.integers(1, 4))
+def test_r3gan_in_squares_draws_and_reads_every_pixel_of_any_size(height, width, channels, patch):
+    torch.manual_seed(0)
+    spec = zoo.Spec(channels=channels, height=height, width=width)
+    method = R3GAN(spec, **SMALL_NETWORKS, layout={"patch": patch, "bounded": True}, d_layout={"patch": patch})
+    pictures = method.generator(100 * torch.randn(2, method.generator.z_dim))
+    assert (pictures.shape[1:], pictures.abs().max().item()) == (spec.shape, pytest.approx(1, abs=1e-3))
+    assert torch.autograd.grad(method.discriminator(pictures).sum(), pictures)[0].all()
+    assert method.input_blocks()
 
 
 @pytest.mark.slow

@@ -32,7 +32,7 @@ class R3GAN(OptionallyConditional, GAN):
     class Settings(OptionallyConditional.Settings, GAN.Settings):
         width: int = Field(16, ge=1, le=1024, description="channels of the generator at 32 pixels")
         d_width: int = Field(16, ge=1, le=1024, description="the same for the discriminator")
-        layout: r3gan.Layout = Field(r3gan.Layout(), description="the rest of the generator")
+        layout: r3gan.GeneratorLayout = Field(r3gan.GeneratorLayout(), description="the rest of the generator")
         d_layout: r3gan.Layout = Field(r3gan.Layout(), description="the rest of the discriminator")
         gamma: float | None = Field(None, gt=0, description="weight of R1 and R2 at the start; by default by the size")
         gamma_fall: float = Field(10.0, ge=1, description="the factor by which it falls")

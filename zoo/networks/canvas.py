@@ -25,11 +25,14 @@ def channels_at(side: float, width: int) -> int:
 
 
 class Canvas:
-    """The smallest doubled grid that covers the picture. Level 0 is the grid, of at most 4x4."""
+    """The smallest doubled grid that covers the picture. Level 0 is the grid, of at most 4x4.
 
-    def __init__(self, spec: Spec) -> None:
-        self.levels = 1 + math.ceil(math.log2(max(spec.size) / LONGEST_GRID_SIDE))
-        scale = 2 ** (self.levels - 1)
+    A place of the finest level stands for a square of `patch` pixels.
+    """
+
+    def __init__(self, spec: Spec, patch: int = 1) -> None:
+        self.levels = 1 + max(1, math.ceil(math.log2(max(spec.size) / patch / LONGEST_GRID_SIDE)))
+        scale = 2 ** (self.levels - 1) * patch
         self.grid = (math.ceil(spec.height / scale), math.ceil(spec.width / scale))
         spare_rows, spare_columns = self.grid[0] * scale - spec.height, self.grid[1] * scale - spec.width
         self._border = [side for spare in (spare_columns, spare_rows) for side in (spare // 2, spare - spare // 2)]

@@ -6,7 +6,7 @@ from typing import Any, Self
 import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
-from torch.nn.functional import leaky_relu
+from torch.nn.functional import leaky_relu, pixel_shuffle, pixel_unshuffle
 
 from zoo.networks.canvas import Canvas, Channels, PerLevel
 from zoo.networks.conv import LEAK
@@ -32,12 +32,22 @@ class Layout(Fields):
     expansion: int = Field(2, ge=1, le=8)
     kernel: int = Field(3, ge=1, le=7)
     label_dim: Channels = 64
+    patch: int = Field(1, ge=1, le=4)  # above 1, the finest level works on squares of so many pixels
+
+    @property
+    def picture_kernel(self) -> int:
+        """Squares must see their neighbours, or their edges would show."""
+        return 1 if self.patch == 1 else 3
 
     @model_validator(mode="after")
     def _has_a_centre(self) -> Self:
         if self.kernel % 2 == 0:
             raise ValueError("kernel must be odd")
         return self
+
+
+class GeneratorLayout(Layout):
+    bounded: bool = False  # ends in a tanh, which draws a plain black or white ground easily
 
 
 class Convolution(nn.Module):
@@ -104,7 +114,7 @@ class R3Generator(LatentGenerator):
     architecture = "r3gan"
     largest_block = 8
 
-    class Arguments(Layout):
+    class Arguments(GeneratorLayout):
         z_dim: Channels = 64
         width: Channels = 32
 
@@ -113,14 +123,14 @@ class R3Generator(LatentGenerator):
 
     def __init__(self, spec: Spec, **arguments: Any) -> None:
         super().__init__(spec, **arguments)
-        layout, self.canvas, self.z_dim = self.arguments, Canvas(spec), self.arguments.z_dim
+        layout, self.canvas, self.z_dim = self.arguments, Canvas(spec, self.arguments.patch), self.arguments.z_dim
         widths = self.canvas.widths(layout.widths, layout.width)
         self.encode_label = _label_encoder(spec, layout.label_dim, 1.0)
         self.to_weights = Convolution(self.z_dim + layout.label_dim * spec.labelled, widths[0])
         self.basis = Basis(widths[0], self.canvas.grid, 1.0)
         self.stages = _stages(self.canvas, widths, layout)
         self.transitions = _transitions(widths[:-1], widths[1:])
-        self.to_picture = Convolution(widths[-1], spec.channels)
+        self.to_picture = Convolution(widths[-1], spec.channels * layout.patch**2, layout.picture_kernel)
 
     def forward(self, z: Tensor, labels: Labels | None = None) -> Tensor:
         checked, z = self.checked_labels(z, labels), z.to(self.basis.patterns.dtype)
@@ -129,7 +139,8 @@ class R3Generator(LatentGenerator):
         x = self.basis(self.to_weights(z[..., None, None])).contiguous(memory_format=torch.channels_last)
         for stage, transition in zip(self.stages, self.transitions, strict=False):
             x = doubled(transition(stage(x)))
-        return self.canvas.cropped(self.to_picture(self.stages[-1](x)))
+        pictures = self.canvas.cropped(pixel_shuffle(self.to_picture(self.stages[-1](x)), self.arguments.patch))
+        return pictures.tanh() if self.arguments.bounded else pictures
 
     def draw(self, noise: Noise, labels: Tensor | None, truncation: float, **options: Any) -> Tensor:
         return self(self.latents(noise, truncation, options.get("original_seeds", False)), labels)
@@ -140,9 +151,9 @@ class R3Discriminator(nn.Module):
 
     def __init__(self, spec: Spec, width: int, layout: Layout) -> None:
         super().__init__()
-        self.canvas = Canvas(spec)
+        self.canvas, self.patch = Canvas(spec, layout.patch), layout.patch
         widths = self.canvas.widths(layout.widths, width)
-        self.from_picture = Convolution(spec.channels, widths[-1])
+        self.from_picture = Convolution(spec.channels * layout.patch**2, widths[-1], layout.picture_kernel)
         self.stages = _stages(self.canvas, widths, layout)
         self.transitions = _transitions(widths[1:], widths[:-1])
         self.basis = Basis(widths[0], self.canvas.grid, math.prod(self.canvas.grid) ** -0.5)
@@ -154,7 +165,8 @@ class R3Discriminator(nn.Module):
         return [[self.from_picture, *finest], *coarser]
 
     def forward(self, pictures: Tensor, labels: Tensor | None = None) -> Tensor:
-        x = self.from_picture(self.canvas.padded(pictures)).contiguous(memory_format=torch.channels_last)
+        squares = pixel_unshuffle(self.canvas.padded(pictures), self.patch)
+        x = self.from_picture(squares).contiguous(memory_format=torch.channels_last)
         for level in range(len(self.transitions), 0, -1):
             x = self.transitions[level - 1](halved(self.stages[level](x)))
         pooled = self.basis(self.stages[0](x).to(self.basis.patterns.dtype)).sum((2, 3))

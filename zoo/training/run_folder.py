@@ -15,7 +15,7 @@ from zoo.models.records import RECIPE, check_version
 from zoo.pictures.listing import is_vacant
 from zoo.storage import RUN_MARKER, StrPath
 from zoo.training.recipe import ABOUT_THE_DATA, Recipe, RunFields
-from zoo.validation import read_json, to_yaml
+from zoo.validation import Fields, read_json, to_yaml
 
 RUN_FORMAT_VERSION = 1
 CHECKPOINT = "last.ckpt"
@@ -82,13 +82,21 @@ class RunFolder:
 
     def _changes(self, stored: dict[str, Any]) -> list[str]:
         digests, fields = stored.get("digests", {}), stored.get("fields", {})
-        # A field that a later release added is not in the stored run, which had its default.
-        kinds = RunFields.model_fields | type(self.recipe.settings).model_fields
-        fields = {key: to_jsonable_python(kinds[key].default) for key in self.fields.keys() - fields.keys()} | fields
-        if fields["method"] != self.fields["method"]:  # then much else differs too
-            fields = {"method": fields["method"]}
+        # With another method, much else differs too.
+        fields = self._completed(fields) if fields["method"] == self.fields["method"] else {"method": fields["method"]}
         return [f"{name} differs" for name, digest in self.digests.items() if digests.get(name) != digest] + [
             f"{key} was {old} and is now {self.fields[key]}"
             for key, old in fields.items()
             if self.fields.get(key, old) != old
         ]
+
+    def _completed(self, stored: dict[str, Any]) -> dict[str, Any]:
+        """A field, or an entry of one, that a later release added is not in the stored run, which had its default."""
+        kinds, fields = RunFields.model_fields | type(self.recipe.settings).model_fields, dict(stored)
+        for key in self.fields:
+            default = kinds[key].default
+            if key not in stored:
+                fields[key] = to_jsonable_python(default)
+            elif isinstance(default, Fields) and stored[key]:
+                fields[key] = to_jsonable_python(default) | stored[key]
+        return fields
