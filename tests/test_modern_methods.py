@@ -165,6 +165,8 @@ def test_r3gan_closed_forms_for_a_linear_discriminator():
     assert method.discriminator_loss(game).item() == pytest.approx(math.log1p(math.exp(-2)))
     assert method.generator_loss(game).item() == pytest.approx(math.log1p(math.exp(2)))
     assert method.penalty(game).item() == pytest.approx(2 * 0.3 / 2 * (1 / 16 + 1 / 16))
+    method.clock.setbacks = 1
+    assert method.penalty(game).item() == pytest.approx(4 * 0.3 / 2 * (1 / 16 + 1 / 16))
 
 
 def test_r3gan_follows_its_cosine_schedules(bars):

@@ -117,6 +117,13 @@ def test_mappings_and_lists_as_people_type_them_in_a_command(options):
     assert (layout.widths, layout.blocks) == ((64, 32), (2,))
 
 
+def test_entries_take_dashes_and_only_a_switch_needs_no_value():
+    layout = typed_layout("--layout", "{group-sizes: 8}", "--layout.bounded").settings.layout
+    assert (layout.group_sizes, layout.bounded) == ((8,), True)
+    with pytest.raises(zoo.ZooError, match=r"--layout\.patch needs a value"):
+        typed_layout("--layout.patch")
+
+
 def test_a_broken_mapping_names_its_option():
     with pytest.raises(zoo.ZooError, match="--layout is not valid YAML"):
         typed_layout("--layout", "{widths: [64, 32}")

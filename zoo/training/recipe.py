@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic.fields import FieldInfo
 
 from zoo import methods, storage
 from zoo.errors import ZooError, unknown
@@ -115,6 +116,17 @@ def _merged(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
     return values
 
 
+def _as_meant(name: str, value: Any, field: FieldInfo | None) -> Any:
+    """A switch is no number, and the entries of a field may be spelt with - like the fields themselves."""
+    if field and isinstance(value, bool) and field.annotation is not bool:
+        raise ZooError(f"In the recipe, {name} cannot be yes or no: --{name} needs a value. Give one, or leave it out.")
+    if field and isinstance(field.default, Fields) and isinstance(value, Mapping):
+        known = type(field.default).model_fields
+        entries = {str(key).replace("-", "_"): entry for key, entry in value.items()}
+        return {key: _as_meant(f"{name}.{key}", entry, known.get(key)) for key, entry in entries.items()}
+    return value
+
+
 def resolve(*layers: Mapping[str, Any]) -> Recipe:
     """Check layers of fields, of which later ones win, and fill in the defaults. None means not given."""
     values: dict[str, Any] = {}
@@ -132,10 +144,7 @@ def resolve(*layers: Mapping[str, Any]) -> Recipe:
     for key, value in values.items():
         if key not in known:
             raise unknown(f"recipe key for {method.name}:", key, known)
-        if isinstance(value, bool) and known[key].annotation is not bool:
-            raise ZooError(
-                f"In the recipe, {key} cannot be yes or no: --{key} needs a value. Give one, or leave it out."
-            )
+        values[key] = _as_meant(key, value, known[key])
     if "data" not in values:
         raise ZooError("The recipe names no data. Add --data, for example --data fashion or --data pictures/.")
     if not values.keys() & BUDGET_KEYS:
