@@ -314,7 +314,7 @@ class Method(LightningModule):
         for optimiser in optimisers:
             fall = self._fall(optimiser)
             for group in optimiser.param_groups:
-                group["lr"] = group.setdefault("initial_lr", group["lr"]) * rise * fall / 2**self.clock.setbacks
+                group["lr"] = group.setdefault("initial_lr", group["lr"]) * rise * fall / self.clock.caution
             # Lightning counts the steps that go through its wrappers. With one a batch, `global_step` counts batches.
             if counted and optimiser is optimisers[0]:
                 self.trainer.strategy._lightning_optimizers[self.trainer.optimizers.index(optimiser)].step()

@@ -43,5 +43,5 @@ class NSGAN(GAN):
 
     def r1_penalty(self, game: Round) -> Tensor:
         """γ/2 E ‖∇D(x)‖², scaled up for the steps that it skips."""
-        weight = self.r1_gamma * self.settings.r1_every * 2**self.clock.setbacks
+        weight = self.r1_gamma * self.settings.r1_every * self.clock.caution
         return weight * losses.zero_centred_penalty(game.real_logits, game.real)

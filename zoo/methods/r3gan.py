@@ -80,4 +80,4 @@ class R3GAN(OptionallyConditional, GAN):
         """γ/2 (E ‖∇D(x)‖² + E ‖∇D(G(z))‖²), scaled up for the steps that it skips."""
         r1 = losses.zero_centred_penalty(game.real_logits, game.real)
         r2 = losses.zero_centred_penalty(game.fake_logits, game.fake)
-        return self.gamma * self.settings.penalty_every * 2**self.clock.setbacks * (r1 + r2)
+        return self.gamma * self.settings.penalty_every * self.clock.caution * (r1 + r2)
