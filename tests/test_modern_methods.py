@@ -206,15 +206,27 @@ def test_a_run_from_before_an_entry_of_its_layout_is_still_the_same_run(bars, tm
         zoo.train("r3gan", bars, out=tmp_path, kimg=0.008, layout={"patch": 2}, **TINY)
 
 
+@pytest.mark.parametrize("kind", [R3GAN, StyleGAN2])
 @given(st.integers(8, 40), st.integers(8, 40), st.integers(1, 4), st.integers(1, 4))
-def test_r3gan_in_squares_draws_and_reads_every_pixel_of_any_size(height, width, channels, patch):
+def test_in_squares_it_draws_and_reads_every_pixel_of_any_size(kind, height, width, channels, patch):
     torch.manual_seed(0)
     spec = zoo.Spec(channels=channels, height=height, width=width)
-    method = R3GAN(spec, **SMALL_NETWORKS, layout={"patch": patch, "bounded": True}, d_layout={"patch": patch})
-    pictures = method.generator(100 * torch.randn(2, method.generator.z_dim))
+    method = kind(spec, **SMALL_NETWORKS, layout={"patch": patch, "bounded": True}, d_layout={"patch": patch})
+    for weight in method.generator.to_picture.parameters():
+        weight.detach().mul_(100)
+    pictures = method.generator(torch.randn(2, method.generator.z_dim))
     assert (pictures.shape[1:], pictures.abs().max().item()) == (spec.shape, pytest.approx(1, abs=1e-3))
     assert torch.autograd.grad(method.discriminator(pictures).sum(), pictures)[0].all()
     assert method.input_blocks()
+
+
+def test_a_stylegan2_in_squares_grows_with_what_it_draws(bars, tmp_path, capsys):
+    layouts = {"layout": {"patch": 2}, "d_layout": {"patch": 2, "paths": "skip"}}
+    small = zoo.train("stylegan2", bars, out=tmp_path / "a", size=16, kimg=0.008, **layouts, **TINY)
+    large = zoo.finetune(small, bars, out=tmp_path / "b", size=32, kimg=0.008, recipe="plain")
+    new = re.search(r"New: (.*)\.", capsys.readouterr().err)[1].split(", ")
+    assert {re.search(r"\d", layer)[0] for layer in new} == {"2"}  # only the new level
+    assert zoo.load(large).sample(2).shape[2:] == (32, 32)
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 from torch import Tensor
-from torch.nn.functional import pad
+from torch.nn.functional import pad, pixel_shuffle, pixel_unshuffle
 
 from zoo.spec import Spec
 from zoo.validation import listed
@@ -16,6 +16,7 @@ MAX_CHANNELS, MAX_LEVELS = 4096, 64
 REFERENCE_SIDE, WIDEST_RATIO, FEWEST_CHANNELS = 32, 4, 16
 
 Channels = Annotated[int, Field(ge=1, le=MAX_CHANNELS)]
+Patch = Annotated[int, Field(ge=1, le=4)]  # above 1, the finest level works on squares of so many pixels
 PerLevel = Annotated[tuple[Channels, ...], BeforeValidator(listed), Field(min_length=1, max_length=MAX_LEVELS)]
 
 
@@ -32,6 +33,8 @@ class Canvas:
 
     def __init__(self, spec: Spec, patch: int = 1) -> None:
         self.levels = 1 + max(1, math.ceil(math.log2(max(spec.size) / patch / LONGEST_GRID_SIDE)))
+        self.patch, self.square_channels = patch, spec.channels * patch**2
+        self.square_kernel = 1 if patch == 1 else 3  # squares must see their neighbours, or their edges would show
         scale = 2 ** (self.levels - 1) * patch
         self.grid = (math.ceil(spec.height / scale), math.ceil(spec.width / scale))
         spare_rows, spare_columns = self.grid[0] * scale - spec.height, self.grid[1] * scale - spec.width
@@ -46,6 +49,13 @@ class Canvas:
 
     def widths(self, given: Sequence[int] | None, width: int) -> list[int]:
         return self.per_level(given or [channels_at(LONGEST_GRID_SIDE << k, width) for k in range(self.levels)])
+
+    def packed(self, pictures: Tensor) -> Tensor:
+        """Each square of pixels as the channels of one place."""
+        return pictures if self.patch == 1 else pixel_unshuffle(pictures, self.patch)
+
+    def unpacked(self, squares: Tensor) -> Tensor:
+        return squares if self.patch == 1 else pixel_shuffle(squares, self.patch)
 
     def padded(self, pictures: Tensor) -> Tensor:
         return pad(pictures, self._border) if any(self._border) else pictures

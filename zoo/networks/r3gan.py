@@ -6,9 +6,9 @@ from typing import Any, Self
 import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
-from torch.nn.functional import leaky_relu, pixel_shuffle, pixel_unshuffle
+from torch.nn.functional import leaky_relu
 
-from zoo.networks.canvas import Canvas, Channels, PerLevel
+from zoo.networks.canvas import Canvas, Channels, Patch, PerLevel
 from zoo.networks.conv import LEAK
 from zoo.networks.convolution import convolved, same_padding
 from zoo.networks.generator import LatentGenerator
@@ -32,12 +32,7 @@ class Layout(Fields):
     expansion: int = Field(2, ge=1, le=8)
     kernel: int = Field(3, ge=1, le=7)
     label_dim: Channels = 64
-    patch: int = Field(1, ge=1, le=4)  # above 1, the finest level works on squares of so many pixels
-
-    @property
-    def picture_kernel(self) -> int:
-        """Squares must see their neighbours, or their edges would show."""
-        return 1 if self.patch == 1 else 3
+    patch: Patch = 1
 
     @model_validator(mode="after")
     def _has_a_centre(self) -> Self:
@@ -130,7 +125,7 @@ class R3Generator(LatentGenerator):
         self.basis = Basis(widths[0], self.canvas.grid, 1.0)
         self.stages = _stages(self.canvas, widths, layout)
         self.transitions = _transitions(widths[:-1], widths[1:])
-        self.to_picture = Convolution(widths[-1], spec.channels * layout.patch**2, layout.picture_kernel)
+        self.to_picture = Convolution(widths[-1], self.canvas.square_channels, self.canvas.square_kernel)
 
     def forward(self, z: Tensor, labels: Labels | None = None) -> Tensor:
         checked, z = self.checked_labels(z, labels), z.to(self.basis.patterns.dtype)
@@ -139,7 +134,7 @@ class R3Generator(LatentGenerator):
         x = self.basis(self.to_weights(z[..., None, None])).contiguous(memory_format=torch.channels_last)
         for stage, transition in zip(self.stages, self.transitions, strict=False):
             x = doubled(transition(stage(x)))
-        pictures = self.canvas.cropped(pixel_shuffle(self.to_picture(self.stages[-1](x)), self.arguments.patch))
+        pictures = self.canvas.cropped(self.canvas.unpacked(self.to_picture(self.stages[-1](x))))
         return pictures.tanh() if self.arguments.bounded else pictures
 
     def draw(self, noise: Noise, labels: Tensor | None, truncation: float, **options: Any) -> Tensor:
@@ -151,9 +146,9 @@ class R3Discriminator(nn.Module):
 
     def __init__(self, spec: Spec, width: int, layout: Layout) -> None:
         super().__init__()
-        self.canvas, self.patch = Canvas(spec, layout.patch), layout.patch
+        self.canvas = Canvas(spec, layout.patch)
         widths = self.canvas.widths(layout.widths, width)
-        self.from_picture = Convolution(spec.channels * layout.patch**2, widths[-1], layout.picture_kernel)
+        self.from_picture = Convolution(self.canvas.square_channels, widths[-1], self.canvas.square_kernel)
         self.stages = _stages(self.canvas, widths, layout)
         self.transitions = _transitions(widths[1:], widths[:-1])
         self.basis = Basis(widths[0], self.canvas.grid, math.prod(self.canvas.grid) ** -0.5)
@@ -165,7 +160,7 @@ class R3Discriminator(nn.Module):
         return [[self.from_picture, *finest], *coarser]
 
     def forward(self, pictures: Tensor, labels: Tensor | None = None) -> Tensor:
-        squares = pixel_unshuffle(self.canvas.padded(pictures), self.patch)
+        squares = self.canvas.packed(self.canvas.padded(pictures))
         x = self.from_picture(squares).contiguous(memory_format=torch.channels_last)
         for level in range(len(self.transitions), 0, -1):
             x = self.transitions[level - 1](halved(self.stages[level](x)))

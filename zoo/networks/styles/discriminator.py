@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from zoo.errors import ZooError
-from zoo.networks.canvas import Canvas, Channels, PerLevel
+from zoo.networks.canvas import Canvas, Channels, Patch, PerLevel
 from zoo.networks.resampling import halved
 from zoo.networks.styles.layers import EPSILON, Dense, LeakyConvolution, Projection
 from zoo.networks.styles.mapping import Mapping, MappingLayout
@@ -21,6 +21,7 @@ class Layout(MappingLayout):
     mapping_layers: int = Field(0, ge=0, le=64)
     widths: PerLevel | None = None  # from the coarsest; by default they follow from the width
     paths: Literal["skip", "residual", "plain"] = "residual"
+    patch: Patch = 1
     clamp: float | None = Field(None, gt=0)
     deviation_group: int = Field(4, ge=1, le=WHOLE_BATCH)
     deviation_channels: int = Field(1, ge=0, le=64)
@@ -54,13 +55,14 @@ class StyleDiscriminator(nn.Module):
 
     def __init__(self, spec: Spec, width: int, layout: Layout) -> None:
         super().__init__()
-        self.canvas, self.layout = Canvas(spec), layout
+        self.canvas, self.layout = Canvas(spec, layout.patch), layout
         widths = self.canvas.widths(layout.widths, width)
         if layout.deviation_channels and widths[0] % layout.deviation_channels:
             raise ZooError(f"deviation_channels must divide the coarsest width, {widths[0]}. Try 1.")
         reading = range(len(widths)) if layout.paths == "skip" else [len(widths) - 1]
+        channels, kernel = self.canvas.square_channels, self.canvas.square_kernel
         self.from_picture = nn.ModuleDict(
-            {str(k): LeakyConvolution(spec.channels, widths[k], 1, layout.clamp if k else None) for k in reading}
+            {str(k): LeakyConvolution(channels, widths[k], kernel, layout.clamp if k else None) for k in reading}
         )
         self.blocks = nn.ModuleDict({str(k): Block(widths[k], widths[k - 1], layout) for k in range(1, len(widths))})
         self.last = LeakyConvolution(widths[0] + layout.deviation_channels, widths[0], 3, layout.clamp)
@@ -75,7 +77,7 @@ class StyleDiscriminator(nn.Module):
         ]
 
     def forward(self, pictures: Tensor, labels: Tensor | None = None) -> Tensor:
-        pictures = self.canvas.padded(pictures).contiguous(memory_format=torch.channels_last)
+        pictures = self.canvas.packed(self.canvas.padded(pictures)).contiguous(memory_format=torch.channels_last)
         x = self.from_picture[str(len(self.blocks))](pictures).contiguous(memory_format=torch.channels_last)
         for level in range(len(self.blocks), 0, -1):
             x = self.blocks[str(level)](x)

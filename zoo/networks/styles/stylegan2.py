@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu
 
-from zoo.networks.canvas import Canvas
+from zoo.networks.canvas import Canvas, Patch
 from zoo.networks.conv import LEAK
 from zoo.networks.convolution import convolved
 from zoo.networks.noise import Noise
@@ -32,6 +32,8 @@ PAPER = "Karras et al. 2020, Training Generative Adversarial Networks with Limit
 class Layout(StyleLayout):
     paths: Literal["skip", "residual", "plain"] = "skip"
     noise: bool = True
+    patch: Patch = 1
+    bounded: bool = False  # ends in a tanh
 
 
 class StyledLayer(Modulated):
@@ -100,7 +102,7 @@ class StyleGAN2Generator(StyleGenerator):
 
     def __init__(self, spec: Spec, **arguments: Any) -> None:
         super().__init__(spec, **arguments)
-        layout, self.canvas = self.arguments, Canvas(spec)
+        layout, self.canvas = self.arguments, Canvas(spec, self.arguments.patch)
         self.widths = widths = self.canvas.widths(layout.widths, layout.width)
         self.style_count = 2 * len(widths)
         self.start = nn.ParameterDict({"constant": random_weight(1, widths[0], *self.canvas.grid)})
@@ -110,7 +112,7 @@ class StyleGAN2Generator(StyleGenerator):
         )
         drawing = range(len(widths)) if layout.paths == "skip" else [len(widths) - 1]
         self.to_picture = nn.ModuleDict(
-            {str(level): ToPicture(self.w_dim, widths[level], spec.channels, layout.clamp) for level in drawing}
+            {str(k): ToPicture(self.w_dim, widths[k], self.canvas.square_channels, layout.clamp) for k in drawing}
         )
 
     def synthesis(self, w: Tensor, noise: Noise | None = None) -> Tensor:
@@ -118,10 +120,11 @@ class StyleGAN2Generator(StyleGenerator):
         for level, width in enumerate(self.widths):
             maps = self._level(level, width, maps["features"], styles[max(2 * level - 1, 0) : 2 * level + 2], noise)
             if "share" in maps:
+                share = self.canvas.unpacked(maps["share"])
                 with torch.autocast(w.device.type, enabled=False):
-                    pictures = maps["share"] if pictures is None else maps["share"] + doubled(pictures)
+                    pictures = share if pictures is None else share + doubled(pictures)
         assert pictures is not None  # the last level always draws
-        return self.canvas.cropped(pictures)
+        return self.canvas.cropped(pictures.tanh() if self.arguments.bounded else pictures)
 
     def _level(
         self, level: int, width: int, x: Tensor, styles: Sequence[Tensor], noise: Noise | None
