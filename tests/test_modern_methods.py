@@ -220,6 +220,14 @@ def test_in_squares_it_draws_and_reads_every_pixel_of_any_size(kind, height, wid
     assert method.input_blocks()
 
 
+def test_a_coarser_level_reads_the_squares_of_the_halved_picture():
+    discriminator = StyleGAN2(COLOUR, **SMALL_NETWORKS, d_layout={"patch": 2, "paths": "skip"}).discriminator
+    pictures, seen = torch.randn(2, *COLOUR.shape), []
+    discriminator.from_picture["1"].register_forward_pre_hook(lambda _, inputs: seen.extend(inputs))
+    discriminator(pictures)
+    torch.testing.assert_close(seen, [torch.pixel_unshuffle(resampling.halved(pictures), 2)])
+
+
 def test_a_stylegan2_in_squares_grows_with_what_it_draws(bars, tmp_path, capsys):
     layouts = {"layout": {"patch": 2}, "d_layout": {"patch": 2, "paths": "skip"}}
     small = zoo.train("stylegan2", bars, out=tmp_path / "a", size=16, kimg=0.008, **layouts, **TINY)

@@ -34,7 +34,7 @@ class Canvas:
     def __init__(self, spec: Spec, patch: int = 1) -> None:
         self.levels = 1 + max(1, math.ceil(math.log2(max(spec.size) / patch / LONGEST_GRID_SIDE)))
         self.patch, self.square_channels = patch, spec.channels * patch**2
-        self.square_kernel = 1 if patch == 1 else 3  # squares must see their neighbours, or their edges would show
+        self.square_kernel = 1 if patch == 1 else 3  # for a layer that should see a square's neighbours too
         scale = 2 ** (self.levels - 1) * patch
         self.grid = (math.ceil(spec.height / scale), math.ceil(spec.width / scale))
         spare_rows, spare_columns = self.grid[0] * scale - spec.height, self.grid[1] * scale - spec.width

@@ -76,14 +76,17 @@ class StyleDiscriminator(nn.Module):
             for level, block in reversed(list(self.blocks.items()))
         ]
 
+    def _read(self, level: int, pictures: Tensor) -> Tensor:
+        return self.from_picture[str(level)](self.canvas.packed(pictures))
+
     def forward(self, pictures: Tensor, labels: Tensor | None = None) -> Tensor:
-        pictures = self.canvas.packed(self.canvas.padded(pictures)).contiguous(memory_format=torch.channels_last)
-        x = self.from_picture[str(len(self.blocks))](pictures).contiguous(memory_format=torch.channels_last)
+        pictures = self.canvas.padded(pictures).contiguous(memory_format=torch.channels_last)
+        x = self._read(len(self.blocks), pictures).contiguous(memory_format=torch.channels_last)
         for level in range(len(self.blocks), 0, -1):
             x = self.blocks[str(level)](x)
             if str(level - 1) in self.from_picture:
                 pictures = halved(pictures)
-                x = x + self.from_picture[str(level - 1)](pictures)
+                x = x + self._read(level - 1, pictures)
         if self.layout.deviation_channels:
             x = with_deviation(x, self.layout.deviation_group, self.layout.deviation_channels)
         x = self.judge(self.hidden(self.last(x).flatten(1)))

@@ -56,7 +56,7 @@ class StyledLayer(Modulated):
 
 
 class Grain(nn.Module):
-    """Noise for each pixel, at a learnt strength."""
+    """Noise for each place of a level, at a learnt strength."""
 
     constant: Tensor
 
