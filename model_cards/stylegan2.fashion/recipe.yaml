@@ -1,0 +1,74 @@
+method: stylegan2
+data: fashion:train
+transparency: white
+reference_minutes: 20.0
+seed: 0
+batch: 32
+precision: auto
+replay: false
+checkpoint_seconds: 60.0
+checks: 10
+keep_best: false
+freeze: 0
+score_samples: 2000
+score_kimg: 200.0
+loosen: false
+half_weights: true
+licence: apache-2.0
+accumulate: 1
+warmup_steps: 0
+decay_share: 0.5
+average_share: 0.03
+mirror: false
+z_dim: 32
+width: 16
+d_width: 16
+lr: 0.01
+d_lr_ratio: 1.0
+betas:
+- 0.0
+- 0.99
+augment: none
+ada_target: 0.6
+ada_kimg: 100.0
+cutout: true
+feature_weight: 0.0
+feature_start: 0.0
+feature_width: 64
+feature_labels: false
+r1_gamma: 0.1
+r1_every: 16
+conditional: false
+layout:
+  mapping_layers: 2
+  mapping_width: null
+  mapping_rate: 0.01
+  label_dim: null
+  w_dim: null
+  widths:
+  - 64
+  - 48
+  - 32
+  clamp: null
+  paths: skip
+  noise: true
+  patch: 2
+  bounded: true
+d_layout:
+  mapping_layers: 0
+  mapping_width: null
+  mapping_rate: 0.01
+  label_dim: null
+  widths:
+  - 64
+  - 32
+  - 24
+  paths: residual
+  patch: 2
+  clamp: null
+  deviation_group: 4
+  deviation_channels: 1
+  projection_dim: null
+mixing: 0.0
+path_weight: 0.0
+path_every: 4
