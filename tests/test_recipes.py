@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import zoo
 from zoo.cli.arguments import parse
@@ -110,6 +112,8 @@ def typed_layout(*options):
         ['--layout={"widths": [64, 32], "blocks": 2}'],
         ["--layout.widths", "64,32", "--layout.blocks", "[2]"],
         ["--layout", "{widths: [64, 32]}", "--layout.blocks", "2"],
+        ["--layout", "{widths: [64, 32]}", "--layout", "{blocks: 2}"],
+        ["--layout.blocks", "3", "--layout", "{widths: [64, 32], blocks: 4}", "--layout.blocks", "2"],
     ],
 )
 def test_mappings_and_lists_as_people_type_them_in_a_command(options):
@@ -122,6 +126,26 @@ def test_entries_take_dashes_and_only_a_switch_needs_no_value():
     assert (layout.group_sizes, layout.bounded) == ((8,), True)
     with pytest.raises(zoo.ZooError, match=r"--layout\.patch needs a value"):
         typed_layout("--layout.patch")
+
+
+SPELLINGS = [
+    lambda size: {"layout": {"group_sizes": size}},
+    lambda size: {"layout": {"group-sizes": size}},
+    lambda size: {"layout.group_sizes": size},
+    lambda size: {"layout.group-sizes": size},
+]
+
+
+@given(st.lists(st.sampled_from(SPELLINGS), min_size=1, max_size=5))
+def test_the_last_layer_wins_however_each_spells_an_entry(spellings):
+    layers = [spelt(size) for size, spelt in enumerate(spellings, 1)]
+    layout = resolve({"method": "r3gan", "data": "mnist", "layout": {"expansion": 3}}, *layers).settings.layout
+    assert (layout.group_sizes, layout.expansion) == ((len(layers),), 3)
+
+
+def test_an_entry_in_both_spellings_is_refused():
+    with pytest.raises(zoo.ZooError, match="group_sizes twice"):
+        typed_layout("--layout", "{group-sizes: 8, group_sizes: 4}")
 
 
 def test_a_broken_mapping_names_its_option():

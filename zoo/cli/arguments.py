@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
+from zoo.overrides import overridden, underscored
 lazy from zoo.validation import parse_yaml
 
 MODEL = "a bundled name, a model folder, a run folder, user/repo[@revision] or a .pkl"
@@ -191,12 +192,12 @@ def _split_fields(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
         if not option.startswith("--") or option in NOT_FIELDS:
             known.append(word)
             continue
-        key = option[2:].replace("-", "_")
-        if not equals and (not words or words[0].startswith("--")):
-            fields[key] = True  # a switch, as in --conditional
-            continue
-        value = value if equals else words.popleft()
-        fields[key] = value if key in TEXT_FIELDS else _structured(value, option)
+        key = underscored(option[2:])
+        given: Any = True  # a switch, as in --conditional
+        if equals or (words and not words[0].startswith("--")):
+            value = value if equals else words.popleft()
+            given = value if key in TEXT_FIELDS else _structured(value, option)
+        fields = overridden(fields, {key: given})
     return known, fields
 
 

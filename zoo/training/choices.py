@@ -7,7 +7,7 @@ from zoo.console import say
 from zoo.errors import ZooError
 from zoo.evaluation.pretrained import resnet_weights
 from zoo.storage import StrPath
-from zoo.training.recipe import Recipe, resolve
+from zoo.training.recipe import Recipe, given_in, resolve
 from zoo.training.run_folder import earlier_choices
 
 WITHOUT_DOWNLOAD = {"feature_weight": 0, "keep_best": False}
@@ -19,7 +19,7 @@ def settled(
     beneath: Layers, choose: Callable[[], dict[str, Any]], given: Layers, out: StrPath
 ) -> tuple[Recipe, dict[str, Any]]:
     """The recipe and the choices in it. A run that resumes keeps those that it started with."""
-    asked = {key.replace("-", "_") for layer in given for key, value in layer.items() if value is not None}
+    asked = {key for layer in given for key in given_in(layer)}
     choices = earlier_choices(out, resolve(*beneath, *given).run.method)
     if choices is None:
         choices = choose()

@@ -12,6 +12,7 @@ from pydantic.fields import FieldInfo
 from zoo import methods, storage
 from zoo.errors import ZooError, unknown
 from zoo.models import catalogue
+from zoo.overrides import overridden
 from zoo.pictures.sources import Transparency
 from zoo.spec import MAX_FRAMES, Size
 from zoo.storage import StrPath
@@ -99,44 +100,32 @@ def read_recipe(recipe: StrPath, folder: str = "") -> dict[str, Any]:
     path = bundled.get(text, Path(text).expanduser())
     if not path.is_file():
         raise unknown("recipe", text, [*([] if folder else methods.names()), *bundled], "give the path of a YAML file")
-    values = read_yaml(path)
-    if len({key.replace("-", "_") for key in values}) < len(values):
-        raise ZooError(f"{path} gives a key twice, once with - and once with _. Keep one.")
-    return values
+    return overridden({}, read_yaml(path))
 
 
-def _merged(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
-    """A field that holds fields of its own takes them as a mapping, or one at a time as `layout.layers`."""
-    values = dict(old)
-    for dotted, value in new.items():
-        key, dot, inner = dotted.partition(".")
-        given = {inner: value} if dot else value
-        both_nest = isinstance(given, Mapping) and isinstance(values.get(key), Mapping)
-        values[key] = {**values[key], **given} if both_nest else given
-    return values
-
-
-def _as_meant(name: str, value: Any, field: FieldInfo | None) -> Any:
-    """A switch is no number, and the entries of a field may be spelt with - like the fields themselves."""
+def _check_switches(name: str, value: Any, field: FieldInfo | None) -> None:
+    """An option that is typed without a value arrives as True, which would pass for the number 1."""
     if field and isinstance(value, bool) and field.annotation is not bool:
         raise ZooError(f"In the recipe, {name} cannot be yes or no: --{name} needs a value. Give one, or leave it out.")
     if field and isinstance(field.default, Fields) and isinstance(value, Mapping):
-        known = type(field.default).model_fields
-        entries = {str(key).replace("-", "_"): entry for key, entry in value.items()}
-        return {key: _as_meant(f"{name}.{key}", entry, known.get(key)) for key, entry in entries.items()}
-    return value
+        for key, entry in value.items():
+            _check_switches(f"{name}.{key}", entry, type(field.default).model_fields.get(key))
+
+
+def given_in(layer: Mapping[str, Any]) -> dict[str, Any]:
+    """None means not given."""
+    return overridden({}, {key: value for key, value in layer.items() if value is not None})
 
 
 def resolve(*layers: Mapping[str, Any]) -> Recipe:
-    """Check layers of fields, of which later ones win, and fill in the defaults. None means not given."""
+    """Check layers of fields, of which later ones win, and fill in the defaults."""
     values: dict[str, Any] = {}
-    for layer in layers:
-        given = {key.replace("-", "_"): value for key, value in layer.items() if value is not None}
+    for given in map(given_in, layers):
         if given.keys() & BUDGET_KEYS:
             values = {key: value for key, value in values.items() if key not in BUDGET_KEYS}
         if "data" in given and str(values.get("data", given["data"])) != str(given["data"]):
             values = {key: value for key, value in values.items() if key not in ABOUT_THE_DATA}
-        values = _merged(values, given)
+        values = overridden(values, given)
     if "method" not in values:
         raise ZooError(f"The recipe names no method. Add a line such as `method: {methods.names()[0]}`.")
     method = methods.get(str(values["method"]))
@@ -144,7 +133,7 @@ def resolve(*layers: Mapping[str, Any]) -> Recipe:
     for key, value in values.items():
         if key not in known:
             raise unknown(f"recipe key for {method.name}:", key, known)
-        values[key] = _as_meant(key, value, known[key])
+        _check_switches(key, value, known[key])
     if "data" not in values:
         raise ZooError("The recipe names no data. Add --data, for example --data fashion or --data pictures/.")
     if not values.keys() & BUDGET_KEYS:

@@ -10,6 +10,7 @@ from zoo.models.loading import read_generator
 from zoo.models.records import CONFIG, METRICS, RECIPE, WEIGHTS, required
 from zoo.sharing.conversion import as_folder
 from zoo.storage import StrPath
+from zoo.training.recipe import given_in
 from zoo.training.release import Origin
 from zoo.validation import read_yaml
 
@@ -31,7 +32,7 @@ class Teacher:
     @classmethod
     def named_in(cls, layers: Sequence[Mapping[str, Any]]) -> Teacher | None:
         """Before the recipe is resolved, since the teacher may be what names its data."""
-        given = {key: value for layer in layers for key, value in layer.items() if value is not None}
+        given = {key: value for layer in layers for key, value in given_in(layer).items()}
         is_named = isinstance(given.get("teacher"), str | os.PathLike) and "method" in given
         return cls(given["teacher"], methods.get(str(given["method"]))) if is_named else None
 
