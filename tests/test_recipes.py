@@ -148,6 +148,13 @@ def test_an_entry_in_both_spellings_is_refused():
         typed_layout("--layout", "{group-sizes: 8, group_sizes: 4}")
 
 
+@pytest.mark.parametrize("option", ["--model.lr", "--data.batch_size", "--out.name", "--recipe.lr"])
+def test_an_argument_of_the_command_has_no_entries(option, capsys):
+    with pytest.raises(SystemExit):
+        parse(["finetune", "gan.fashion", "--data", "mnist", "--out", "run", option, "1"])
+    assert f"unrecognized arguments: {option}" in capsys.readouterr().err
+
+
 def test_a_broken_mapping_names_its_option():
     with pytest.raises(zoo.ZooError, match="--layout is not valid YAML"):
         typed_layout("--layout", "{widths: [64, 32}")

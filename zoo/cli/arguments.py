@@ -189,7 +189,7 @@ def _split_fields(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
     words = deque(arguments)
     while words:
         option, equals, value = (word := words.popleft()).partition("=")
-        if not option.startswith("--") or option in NOT_FIELDS:
+        if not option.startswith("--") or option.partition(".")[0] in NOT_FIELDS:
             known.append(word)
             continue
         key = underscored(option[2:])
