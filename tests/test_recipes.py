@@ -143,6 +143,10 @@ def test_the_last_layer_wins_however_each_spells_an_entry(spellings):
     assert (layout.group_sizes, layout.expansion) == ((len(layers),), 3)
 
 
+def test_an_entry_left_empty_in_a_file_is_not_given(tmp_path):
+    assert resolved(tmp_path, "method: r3gan\ndata: mnist\nlayout.patch:\n").settings.layout.patch == 1
+
+
 def test_an_entry_in_both_spellings_is_refused():
     with pytest.raises(zoo.ZooError, match="group_sizes twice"):
         typed_layout("--layout", "{group-sizes: 8, group_sizes: 4}")

@@ -13,17 +13,17 @@ def underscored(key: Any) -> str:
 def overridden(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
     """A field that holds entries takes them as a mapping, or one at a time as `layout.layers`, and keeps its others."""
     values = dict(old)
-    for dotted, value in _respelt(new).items():
+    for dotted, value in respelt(new).items():
         key, dot, inner = dotted.partition(".")
         given = {inner: value} if dot else value
         if isinstance(given, Mapping):
             earlier = values.get(key)
-            given = {**(earlier if isinstance(earlier, Mapping) else {}), **_respelt(given)}
+            given = {**(earlier if isinstance(earlier, Mapping) else {}), **respelt(given)}
         values[key] = given
     return values
 
 
-def _respelt(fields: Mapping[Any, Any]) -> dict[str, Any]:
+def respelt(fields: Mapping[Any, Any]) -> dict[str, Any]:
     values = {}
     for written, value in fields.items():
         if (key := underscored(written)) in values:

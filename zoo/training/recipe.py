@@ -12,7 +12,7 @@ from pydantic.fields import FieldInfo
 from zoo import methods, storage
 from zoo.errors import ZooError, unknown
 from zoo.models import catalogue
-from zoo.overrides import overridden
+from zoo.overrides import overridden, respelt
 from zoo.pictures.sources import Transparency
 from zoo.spec import MAX_FRAMES, Size
 from zoo.storage import StrPath
@@ -100,7 +100,7 @@ def read_recipe(recipe: StrPath, folder: str = "") -> dict[str, Any]:
     path = bundled.get(text, Path(text).expanduser())
     if not path.is_file():
         raise unknown("recipe", text, [*([] if folder else methods.names()), *bundled], "give the path of a YAML file")
-    return overridden({}, read_yaml(path))
+    return respelt(read_yaml(path))
 
 
 def _check_switches(name: str, value: Any, field: FieldInfo | None) -> None:
@@ -114,7 +114,7 @@ def _check_switches(name: str, value: Any, field: FieldInfo | None) -> None:
 
 def given_in(layer: Mapping[str, Any]) -> dict[str, Any]:
     """None means not given."""
-    return overridden({}, {key: value for key, value in layer.items() if value is not None})
+    return respelt({key: value for key, value in layer.items() if value is not None})
 
 
 def resolve(*layers: Mapping[str, Any]) -> Recipe:
