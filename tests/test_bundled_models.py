@@ -1,4 +1,4 @@
-"""Every bundled model. Run this file as a script to store the reference outputs of new ones."""
+"""Every bundled model. Run this file as a script to score new ones and store their reference outputs."""
 
 import json
 
@@ -13,6 +13,7 @@ from zoo.models.records import ANIMATION, ILLUSTRATION, RELEASE_FILES, read_metr
 from zoo.training.recipe import read_recipe, resolve
 
 REFERENCES = ROOT / "tests/reference_outputs.json"
+SCORE_TOLERANCE = 2e-3
 every_model = pytest.mark.parametrize("name", bundled_models())
 
 
@@ -21,9 +22,38 @@ def outputs(name):
     return nn.functional.adaptive_avg_pool2d(zoo.load(name).sample(4, seed=7).flatten(0, -4)[:16], 3).flatten().tolist()
 
 
+def committed(name):
+    """The value and the protocol of its quick score."""
+    scores = read_metrics(bundled_models()[name]).scores
+    (found,) = [(score.values[key], score.protocol) for score in scores for key in score.values if is_quick(key)]
+    return found
+
+
+def is_quick(key):
+    return key.endswith("fd-resnet18")
+
+
+def rescored(name):
+    _, protocol = committed(name)
+    result = zoo.evaluate(name, protocol.reference or read_recipe(name)["data"], protocol.samples, "fd-resnet18")
+    assert result["protocol"] == protocol.model_dump()
+    (key,) = filter(is_quick, result)
+    return result[key]
+
+
+def one_model_per_built_in_reference():
+    return [
+        name
+        for reference, name in {committed(name)[1].reference: name for name in bundled_models()}.items()
+        if reference
+    ]
+
+
 @every_model
-def test_it_draws_what_it_drew_when_it_was_released(name):
-    assert outputs(name) == pytest.approx(json.loads(REFERENCES.read_text())[name], abs=2e-4)
+def test_it_draws_the_pictures_that_gave_its_committed_score(name):
+    stored = json.loads(REFERENCES.read_text())[name]
+    assert outputs(name) == pytest.approx(stored["outputs"], abs=2e-4)
+    assert committed(name)[0] == pytest.approx(stored["score"], rel=SCORE_TOLERANCE)
 
 
 @every_model
@@ -59,14 +89,10 @@ def test_the_readme_repeats_its_committed_fid(name):
 
 
 @pytest.mark.slow
-@every_model
-def test_its_shipped_weights_give_its_committed_quick_score(name, fetched):
-    scores = read_metrics(bundled_models()[name]).scores
-    ((committed, key),) = [(score, key) for score in scores for key in score.values if key.endswith("fd-resnet18")]
-    protocol = committed.protocol
-    result = fetched(zoo.evaluate, name, protocol.reference, protocol.samples, "fd-resnet18")
-    assert result["protocol"] == protocol.model_dump()
-    assert result[key] == pytest.approx(committed.values[key], rel=2e-3)
+@pytest.mark.parametrize("name", one_model_per_built_in_reference())
+def test_the_evaluator_still_gives_a_committed_score(name, fetched):
+    """Each takes minutes. The other models are held by their stored outputs and scores."""
+    assert fetched(rescored, name) == pytest.approx(committed(name)[0], rel=SCORE_TOLERANCE)
 
 
 @pytest.mark.slow
@@ -82,6 +108,7 @@ def test_its_shipped_weights_give_its_committed_figures(name, fetched):
 
 if __name__ == "__main__":
     stored = json.loads(REFERENCES.read_text()) if REFERENCES.exists() else {}
-    stored = {name: stored.get(name) or [round(value, 5) for value in outputs(name)] for name in bundled_models()}
-    lines = ",\n".join(f"  {json.dumps(name)}: {json.dumps(values)}" for name, values in stored.items())
+    for name in bundled_models().keys() - stored.keys():
+        stored[name] = {"score": round(rescored(name), 5), "outputs": [round(value, 5) for value in outputs(name)]}
+    lines = ",\n".join(f"  {json.dumps(name)}: {json.dumps(stored[name])}" for name in bundled_models())
     REFERENCES.write_text(f"{{\n{lines}\n}}\n")
