@@ -16,7 +16,7 @@ from support import TINY, TinyBackbone, TinyFeatures, tiny_stages, write_npz
 
 import zoo
 from zoo.cli import main
-from zoo.evaluation import backbone, pretrained
+from zoo.evaluation import backbone, copying, pretrained
 from zoo.methods import Method
 from zoo.networks import devices
 from zoo.pictures.sources import Source
@@ -49,6 +49,12 @@ def tiny_resnet(request, monkeypatch):
         monkeypatch.setattr(guard, "Backbone", TinyBackbone)
         monkeypatch.setattr(pretrained, "resnet_stages", tiny_stages)
         monkeypatch.setattr(choices, "resnet_weights", lambda: None)
+
+
+@pytest.fixture
+def brief_copy_check(monkeypatch):
+    """For tests of other things. The full check is a quarter of a tiny run."""
+    monkeypatch.setattr(copying, "SAMPLES", copying.FEWEST_SAMPLES)
 
 
 @pytest.fixture(scope="session")

@@ -13,6 +13,8 @@ from zoo.augment.colour import recoloured, split_colours
 from zoo.augment.diffaugment import DiffAugment
 from zoo.augment.warp import warped
 
+pytestmark = pytest.mark.usefixtures("brief_copy_check")
+
 
 def ada_at(probability, channels=3):
     ada = AdaptiveAugment(channels, target=0.6, ramp_kimg=1)

@@ -16,6 +16,8 @@ from zoo.spec import Size
 from zoo.training import checkpoints, choices, planning
 from zoo.training.recipe import read_recipe, resolve
 
+pytestmark = pytest.mark.usefixtures("brief_copy_check")
+
 LAPTOP, GPU_DAY = 1200, 5e6
 
 

@@ -10,6 +10,8 @@ import zoo
 from zoo.training.recipe import bundled_recipes, read_recipe, resolve
 from zoo.validation import read_yaml
 
+pytestmark = pytest.mark.usefixtures("brief_copy_check")
+
 BARELY = {"kimg": 0.008, "lr": 1e-7}
 
 

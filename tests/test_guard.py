@@ -9,6 +9,8 @@ from support import TINY, assert_same_tensors, released_tensors, terminate
 import zoo
 from zoo.training import checkpoints, guard
 
+pytestmark = pytest.mark.usefixtures("brief_copy_check")
+
 RUN = {"kimg": 0.32, "checks": 4, **TINY}  # a check every 10 steps
 
 

@@ -23,6 +23,8 @@ from zoo.models.importing.pickles import Bounded, Record, read_pickle
 from zoo.models.importing.saved import Saved, Tensors
 from zoo.pictures.tensors import to_pixels
 
+pytestmark = pytest.mark.usefixtures("brief_copy_check")
+
 DATA = ROOT.parent / "shared/data"
 STYLED = ["stylegan2-ada-64", "stylegan2-ada-cond-32", "stylegan2-from-sg3-32", "stylegan3-r-64", "stylegan3-t-32"]
 NO_TENSORS = {"_parameters": {}, "_buffers": {}}

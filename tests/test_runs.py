@@ -27,19 +27,21 @@ from zoo.models.records import ANIMATION, ILLUSTRATION, RELEASE_FILES
 from zoo.networks import devices
 from zoo.training import checkpoints, release
 
+pytestmark = pytest.mark.usefixtures("brief_copy_check")
+
 
 @pytest.mark.parametrize("name", zoo.methods.names())
-@pytest.mark.parametrize("stop", [7, 12, 20])  # within an epoch, at its end, and at the end of the run
-def test_a_stopped_run_resumes_bit_for_bit(name, stop, bars, tmp_path, at_step):
+def test_a_stopped_run_resumes_bit_for_bit(name, bars, tmp_path, at_step):
     data, tiny = data_for(name, bars), fitting(name, TINY)
     zoo.train(name, data, out=tmp_path / "whole", kimg=0.16, **tiny)
-    at_step(stop, terminate)
-    with pytest.raises(checkpoints.Stopped, match="the same command resumes") as stopped:
-        zoo.train(name, data, out=tmp_path / "parts", kimg=0.16, **tiny)
-    assert stopped.value.exit_status == 143
-    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
-    assert zoo.load(tmp_path / "parts").sample(1).isfinite().all()
-    at_step(1, lambda method: pytest.fail("the run started again"))
+    for stop in (7, 12, 20):  # within an epoch, at its end, and at the end of the run
+        at_step(stop, terminate)
+        with pytest.raises(checkpoints.Stopped, match="the same command resumes") as stopped:
+            zoo.train(name, data, out=tmp_path / "parts", kimg=0.16, **tiny)
+        assert stopped.value.exit_status == 143
+        assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+        assert zoo.load(tmp_path / "parts").sample(1).isfinite().all()
+        at_step(1, lambda method: pytest.fail("the run started again"))
     zoo.train(name, data, out=tmp_path / "parts", kimg=0.16, **tiny)
     assert_same_tensors(released_tensors(tmp_path / "whole"), released_tensors(tmp_path / "parts"))
 
