@@ -35,18 +35,15 @@ def is_quick(key):
 
 def rescored(name):
     _, protocol = committed(name)
-    result = zoo.evaluate(name, protocol.reference or read_recipe(name)["data"], protocol.samples, "fd-resnet18")
+    result = zoo.evaluate(name, protocol.reference, protocol.samples, "fd-resnet18")
     assert result["protocol"] == protocol.model_dump()
     (key,) = filter(is_quick, result)
     return result[key]
 
 
-def one_model_per_built_in_reference():
-    return [
-        name
-        for reference, name in {committed(name)[1].reference: name for name in bundled_models()}.items()
-        if reference
-    ]
+def one_model_per_reference():
+    by_reference = {committed(name)[1].reference: name for name in bundled_models()}
+    return list(by_reference.values())
 
 
 @every_model
@@ -89,7 +86,7 @@ def test_the_readme_repeats_its_committed_fid(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", one_model_per_built_in_reference())
+@pytest.mark.parametrize("name", one_model_per_reference())
 def test_the_evaluator_still_gives_a_committed_score(name, fetched):
     """Each takes minutes. The other models are held by their stored outputs and scores."""
     assert fetched(rescored, name) == pytest.approx(committed(name)[0], rel=SCORE_TOLERANCE)
