@@ -1,5 +1,6 @@
-# Trials, by fd-resnet18; one of the four is left:
+# Trials, by fd-resnet18:
 #   7.61  this recipe
+#   7.62  lr 1.5e-3
 #   8.80  category_weight 0.3
 #   9.25  category_weight 0.3, category_scale 10, continuous_scale 2
 method: infogan
