@@ -1,8 +1,0 @@
-# Trials, by fd-resnet18; three of the four are left:
-#   15.18  this recipe
-method: ddpm
-data: fashion:train
-reference_minutes: 20
-batch: 32
-half_weights: true
-licence: apache-2.0
