@@ -53,4 +53,5 @@ def describe(device: torch.device, processes: int) -> str:
     info = Path("/proc/cpuinfo")
     name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     processor = name[1] if name else platform.processor() or platform.machine()
-    return f"{processor}, {processes * torch.get_num_threads()} threads"
+    threads = processes * torch.get_num_threads()
+    return f"{processor}, {threads} thread{'s' * (threads > 1)}"
